@@ -1,0 +1,50 @@
+ENV := $(CURDIR)/.dev/env
+PLUGINS := $(CURDIR)/.dev/plugins
+DEMO := .dev/demo
+IMAGE ?= $(DEMO)/synthetic-harbour.tif
+
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
+CUDA ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo 1 || echo 0)
+CUDA_WHEELS := torch==2.10.0 torchvision==0.25.0 ultralytics==8.4.25 "onnxruntime-gpu[cuda,cudnn]==1.24.2"
+# Named for what the environment holds, so that it is rebuilt when that changes and only then.
+STAMP := .dev/env/built-$(CUDA)-$(firstword $(shell echo '$(CUDA_WHEELS)' | cat - environment.yml | cksum))
+
+.PHONY: env demo qgis test lint bench
+
+env: $(STAMP)
+	@mkdir -p "$(PLUGINS)" && ln -sfn ../.. "$(PLUGINS)/ship_detector"
+	@printf '%s\n' '#!/usr/bin/env bash' 'export CONDA_PREFIX="$(ENV)" PATH="$(ENV)/bin:$$PATH"' \
+		'for script in "$$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$$script" >/dev/null; done' \
+		'PROJ_NETWORK=OFF QGIS_PLUGINPATH="$(PLUGINS)" exec "$$@"' > .dev/run && chmod +x .dev/run
+
+$(STAMP):
+	@test -n "$(CONDA)" || { echo "None of micromamba, mamba and conda is on the PATH. Install one, for example" \
+		"from https://mamba.readthedocs.io, and run this again." >&2; exit 1; }
+	rm -rf "$(ENV)" && mkdir -p .dev
+	sed '$(if $(filter 1,$(CUDA)),/ cpu$$/d)' environment.yml > .dev/environment.yml
+	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env create --quiet --prefix "$(ENV)" --file .dev/environment.yml
+	$(if $(filter 1,$(CUDA)),"$(ENV)/bin/python" -m pip install $(CUDA_WHEELS))
+	touch $@
+
+demo: env
+	@mkdir -p $(DEMO)
+	$(if $(filter file,$(origin IMAGE)),.dev/run python -m training.synthetic "$(IMAGE)")
+	.dev/run python -m engine detect "$(IMAGE)" --output $(DEMO)/ships.gpkg --overwrite
+	.dev/run python -m engine picture "$(IMAGE)" $(DEMO)/ships.gpkg --output $(DEMO)/ships.png
+
+# In a profile of its own, so that your usual QGIS settings are untouched.
+qgis: env
+	@mkdir -p .dev/qgis/profiles/default/QGIS
+	@test -e .dev/qgis/profiles/default/QGIS/QGIS3.ini || cp resources/profile.ini .dev/qgis/profiles/default/QGIS/QGIS3.ini
+	.dev/run qgis --noversioncheck --profiles-path .dev/qgis $(if $(filter file,$(origin IMAGE)),,"$(IMAGE)")
+
+test: env
+	.dev/run python -m pytest
+
+lint: env
+	.dev/run ruff check .
+	.dev/run ruff format --check .
+	cd "$(PLUGINS)" && ../run mypy --config-file ship_detector/pyproject.toml -p ship_detector
+
+bench: env
+	.dev/run python -m benchmarks.scaling

@@ -1,0 +1,1 @@
+"""Detection without QGIS, Qt or torch. Nothing here imports from outside this package."""

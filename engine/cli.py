@@ -1,0 +1,134 @@
+"""The command line."""
+
+from __future__ import annotations
+
+import argparse
+import re
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from typing import Any, NoReturn
+
+from .errors import OptionError, ShipDetectorError
+from .protocol import DEVICES, Event, Failure, Job, Note, Progress, Settings, Written, parse_numbers
+from .version import VERSION
+
+INTERRUPTED = 130
+LOG_SECONDS = 5  # between progress lines, where they cannot be rewritten in place
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise OptionError(f"{message}. See '{self.prog} --help'.")
+
+
+class Console:
+    def __init__(self) -> None:
+        self._terminal = sys.stderr.isatty()
+        self._logged_at = time.monotonic()
+
+    def __call__(self, event: Event) -> None:
+        if self._terminal:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        if isinstance(event, Written):
+            print(event, flush=True)
+        elif isinstance(event, Failure):
+            print(f"Error: {event.text}", file=sys.stderr)
+        elif isinstance(event, Note) and event.warning:
+            print(f"WARNING: {event.text}", file=sys.stderr)
+        elif isinstance(event, Note):
+            print(event.text, flush=True)
+        else:
+            self._show_progress(event)
+
+    def _show_progress(self, progress: Progress) -> None:
+        if self._terminal:
+            print(progress, end="", file=sys.stderr, flush=True)
+        elif time.monotonic() - self._logged_at > LOG_SECONDS:
+            print(progress, flush=True)
+            self._logged_at = time.monotonic()
+
+
+def run_command(command: Callable[[], int], on_interrupt: str = "Stopped.") -> int:
+    """Run a command so that what a user can mend ends in one line, not a traceback."""
+    try:
+        return command()
+    except ShipDetectorError as error:
+        Console()(Failure(str(error)))
+        return 1
+    except KeyboardInterrupt:
+        Console()(Note(on_interrupt, warning=True))
+        return INTERRUPTED
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    def command() -> int:
+        arguments = _parser().parse_args(_attach_negative_values(sys.argv[1:] if argv is None else argv))
+        return int(arguments.run(arguments))
+
+    return run_command(command, "Stopped. What was found is kept in the .incomplete folder; --resume carries on.")
+
+
+def _detect(arguments: argparse.Namespace) -> int:
+    settings = Settings(**{item.name: getattr(arguments, item.name) for item in fields(Settings)})
+    job = Job(arguments.rasters, arguments.output, settings, arguments.device, arguments.resume, arguments.overwrite)
+    from .pipeline import run_job  # late, so that help and mistakes answer at once
+
+    return 0 if run_job(job, Console()) else 1
+
+
+def _picture(arguments: argparse.Namespace) -> int:
+    from .picture import draw_picture
+
+    draw_picture(arguments.raster, arguments.ships, arguments.output)
+    print(f"Picture in {arguments.output}")
+    return 0
+
+
+def _numbers(kind: Callable[[str], float], what: str, metavar: str) -> dict[str, Any]:
+    return {"type": lambda text: parse_numbers(text, kind, what), "default": (), "metavar": metavar}
+
+
+def _attach_negative_values(argv: Sequence[str]) -> list[str]:
+    """argparse takes '-74.1,40.6,...' for an option unless it is joined to its own by '='."""
+    joined: list[str] = []
+    for word in argv:
+        if joined and joined[-1] in ("--extent", "--stretch") and re.match(r"-[\d.]", word):
+            word = f"{joined.pop()}={word}"
+        joined.append(word)
+    return joined
+
+
+def _parser() -> Parser:
+    parser = Parser(prog="ship-detector", description="Find ships in optical satellite and aerial imagery.")
+    parser.add_argument("--version", action="version", version=VERSION)
+    commands = parser.add_subparsers(required=True, dest="command")
+
+    detect = commands.add_parser("detect", help="find the ships in rasters")
+    detect.set_defaults(run=_detect)
+    add = detect.add_argument
+    add("rasters", nargs="+", metavar="RASTER")
+    add("--output", required=True, metavar="PATH", help="a vector file, or a folder for one GeoPackage a raster")
+    add("--model", help="a bundled model's name, a model folder or an ONNX file")
+    add("--confidence", type=float, help="the lowest score to keep (default: the model's own)")
+    add("--device", choices=DEVICES, default="auto")
+    add("--bands", **_numbers(int, "band numbers", "R,G,B"), help="or one band, for grey")
+    add("--stretch", **_numbers(float, "a stretch", "BLACK,WHITE"), help="a linear stretch between these values")
+    add("--scales", **_numbers(float, "scales", "S,..."), help="the magnifications to search at")
+    add("--pixel-size", dest="pixel_size_m", type=float, metavar="METRES", help="for a raster with no georeferencing")
+    add("--extent", **_numbers(float, "an extent", "XMIN,YMIN,XMAX,YMAX"), help="search only here")
+    add("--extent-crs", metavar="CRS", help="the CRS of --extent (default: the raster's)")
+    add("--aoi", metavar="LAYER", help="search only in these polygons: PATH or PATH|layername=NAME")
+    add("--land", metavar="LAYER", help="drop what lies inland of these polygons")
+    add("--min-length", dest="min_length_m", type=float, metavar="METRES")
+    add("--max-length", dest="max_length_m", type=float, metavar="METRES")
+    add("--resume", action="store_true", help="carry on a stopped run, and skip finished outputs")
+    add("--overwrite", action="store_true", help="replace an existing result once the new one is whole")
+
+    picture = commands.add_parser("picture", help="draw a result on its imagery")
+    picture.set_defaults(run=_picture)
+    picture.add_argument("raster", metavar="RASTER")
+    picture.add_argument("ships", metavar="SHIPS")
+    picture.add_argument("--output", required=True, metavar="PNG")
+    return parser

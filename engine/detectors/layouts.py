@@ -1,0 +1,65 @@
+"""The two layouts in which oriented YOLO models give their results, and what their metadata says."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..boxes import Array
+from ..cards import ModelCard
+from ..detections import make_detections
+from ..errors import ModelError
+
+# Stock oriented models are trained on DOTA, and would report these too.
+NOT_SHIPS = frozenset(
+    "plane, storage tank, baseball diamond, tennis court, basketball court, ground track field, harbor, bridge, "
+    "large vehicle, small vehicle, helicopter, roundabout, soccer ball field, swimming pool, container crane, "
+    "airport, helipad".split(", ")
+)
+
+
+def card_from_metadata(name: str, metadata: Mapping[str, str]) -> ModelCard:
+    """A card for an Ultralytics export."""
+    if metadata.get("task", "obb") != "obb":
+        raise ModelError(f"{name} is a '{metadata['task']}' model. Use one that gives oriented boxes (task 'obb').")
+    try:
+        names = ast.literal_eval(metadata["names"])
+        return ModelCard(name, "ultralytics", tuple(str(names[index]) for index in range(len(names))))
+    except (KeyError, IndexError, ValueError, SyntaxError, TypeError) as cause:
+        raise ModelError(
+            f"{name} has no model card and names no classes. Give its model folder, or export it with Ultralytics."
+        ) from cause
+
+
+def is_end_to_end(shape: tuple[int, ...], card: ModelCard) -> bool:
+    if len(shape) == 3 and shape[1] == 5 + len(card.classes) and shape[2] != 7:
+        return False
+    if len(shape) == 3 and shape[2] == 7:
+        return True
+    raise ModelError(
+        f"{card.name} gives an output of shape {shape}, which is neither (batch, {5 + len(card.classes)}, N) "
+        "nor (batch, N, 7). Use a model with oriented boxes."
+    )
+
+
+def decode(output: Array, card: ModelCard, confidence: float) -> Array:
+    """The detections of the first picture in a batch, of any class."""
+    if is_end_to_end(output.shape, card):
+        rows = output[0][output[0, :, 4] >= confidence]
+        scores, labels = rows[:, 4], rows[:, 5].astype(int)
+    else:
+        rows = output[0][:, output[0, 4:-1].max(0) >= confidence].T
+        scores, labels = rows[:, 4:-1].max(1), rows[:, 4:-1].argmax(1)
+    if not np.isfinite(output).all() or (scores > 1.001).any() or ((labels < 0) | (labels >= len(card.classes))).any():
+        raise ModelError(f"{card.name} gives values that are not boxes with scores. Export or train it again.")
+    return make_detections(rows[:, [0, 1, 2, 3, -1]], scores, labels)
+
+
+def ship_labels(card: ModelCard) -> list[int]:
+    names = (name.lower().replace("-", " ").replace("_", " ") for name in card.classes)
+    labels = [label for label, name in enumerate(names) if name not in NOT_SHIPS]
+    if not labels:
+        raise ModelError(f"{card.name} has no class of ship ({', '.join(card.classes)}). Choose another model.")
+    return labels

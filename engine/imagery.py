@@ -1,0 +1,146 @@
+"""A raster's pixels as the network takes them: 8-bit RGB, with pure black where there is no data."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from osgeo import gdal
+
+from .bands import BandChoice, choose_bands
+from .boxes import Array
+from .errors import RasterError
+from .radiometry import Stretch, fit_stretch
+from .raster import Raster
+from .windows import Window, blocks
+
+PATCH_PX = 256
+PATCHES = 64
+UNDECLARED_FILL = -9999  # and below
+NO_DATA = "There is only nodata where the search was asked for, so nothing was searched. Check the raster and the area."
+
+
+class Imagery:
+    def __init__(
+        self,
+        raster: Raster,
+        pixel_size_m: float | None,
+        bands: Sequence[int] = (),
+        limits: Sequence[float] = (),
+        scene: Window | None = None,
+    ) -> None:
+        """`scene` is the part that the stretch is fitted to, if not the whole raster."""
+        self.raster = raster
+        self._scene = scene or raster.extent
+        every = [raster.dataset.GetRasterBand(number + 1) for number in range(raster.dataset.RasterCount)]
+        if gdal.DataTypeIsComplex(every[0].DataType):
+            raise RasterError("The raster holds complex numbers, as radar data does. Use optical imagery.")
+        self.bands: BandChoice = choose_bands(
+            [band.GetDescription() for band in every],
+            [gdal.GetColorInterpretationName(band.GetColorInterpretation()) for band in every],
+            every[0].DataType == gdal.GDT_Byte,
+            pixel_size_m,
+            bands,
+        )
+        chosen = [every[number - 1] for number in self.bands.numbers]
+        self._nodata = [band.GetNoDataValue() for band in chosen]
+        self._palette = _palette(chosen[0]) if len(chosen) == 1 else None
+        block_width, block_height = chosen[0].GetBlockSize()
+        self.striped: bool = block_width >= raster.columns or block_height == 1
+        if self._palette is not None:
+            self.bands = self.bands._replace(reason="palette")
+        with raster.reading():
+            self._mask = self._choose_mask(every, chosen[0])
+            self.stretch = self._choose_stretch(chosen, limits)
+
+    def read(self, window: Window) -> Array:
+        with self.raster.reading():
+            values, missing = self._read_values(window)
+        if self._palette is not None:
+            pixels = self._palette.take(values[0], 0, mode="clip")
+        else:
+            if self.stretch:
+                values = self.stretch.apply(values)
+            pixels = np.stack(list(values) * (3 // len(values)), -1)
+        if missing.any():
+            pixels *= ~missing[..., None]
+        return pixels
+
+    def _read_values(self, window: Window) -> tuple[Array, Array]:
+        place = (window.left, window.top, window.width, window.height)
+        values = self.raster.dataset.ReadAsArray(*place, band_list=list(self.bands.numbers))
+        values = values.reshape(-1, window.height, window.width)
+        missing = np.zeros(values.shape[1:], bool) if self._palette is not None else ~values.any(0)
+        if None not in self._nodata:
+            # In every band: dark water often has the nodata value, 0, in one.
+            with np.errstate(over="ignore"):
+                missing |= np.all([band == nodata for band, nodata in zip(values, self._nodata)], 0)
+        if values.dtype.kind != "u":
+            missing |= ~(np.isfinite(values) & (values > UNDECLARED_FILL)).all(0)
+        if self._mask is not None:
+            missing |= self._mask.ReadAsArray(*place) == 0
+        return values, missing
+
+    def _choose_mask(self, every: list[gdal.Band], first: gdal.Band) -> gdal.Band | None:
+        if first.GetMaskFlags() == gdal.GMF_PER_DATASET:
+            return first.GetMaskBand()
+        alpha = every[-1]
+        if alpha.GetColorInterpretation() != gdal.GCI_AlphaBand or len(every) in self.bands.numbers:
+            return None
+
+        def opacities(window: Window) -> Array | None:
+            values = alpha.ReadAsArray(window.left, window.top, window.width, window.height)
+            return values[values > 0] if values.any() else None
+
+        # Real alpha is mostly fully opaque. Infrared under that tag is not, and is near 0 on water.
+        seen = self._sample(opacities)
+        return alpha if seen and np.isin(np.concatenate(seen), (255, 65535)).mean() > 0.5 else None
+
+    def _choose_stretch(self, chosen: list[gdal.Band], limits: Sequence[float]) -> Stretch | None:
+        if self._palette is not None:
+            return None
+        if limits:
+            return Stretch((limits[0],) * len(chosen), limits[1])
+        if all(band.DataType == gdal.GDT_Byte for band in chosen):
+            return None
+
+        def valid_values(window: Window) -> Array | None:
+            values, missing = self._read_values(window)
+            return None if missing.all() else np.where(missing, np.nan, values).astype(np.float32)
+
+        if not (samples := self._sample(valid_values)):
+            raise RasterError(NO_DATA)
+        return fit_stretch(samples)
+
+    def _sample(self, read: Callable[[Window], Array | None]) -> list[Array]:
+        """Patches spread over the scene, closer together while too few of them hold anything."""
+        samples: list[Array] = []
+        for patches in _lattices(self._scene):
+            for patch in patches:
+                if len(samples) < 2 * PATCHES and (sample := read(patch)) is not None:
+                    samples.append(sample)
+            if len(samples) >= PATCHES // 4:
+                break
+        return samples
+
+
+def _lattices(extent: Window) -> Iterator[Iterator[Window]]:
+    """Ever denser lattices of patches. None repeats a patch, and together they cover the extent."""
+    sparsest = 2 ** max(math.ceil(math.log2(math.sqrt(extent.area / PATCHES) / PATCH_PX) - 0.5), 0)
+
+    def lattice(step: int) -> Iterator[Window]:
+        for block in blocks(extent, step * PATCH_PX, step * PATCH_PX):
+            offsets = (block.left - extent.left, block.top - extent.top)
+            if step == sparsest or any(offset % (2 * step * PATCH_PX) for offset in offsets):
+                yield block.clipped(Window(block.left, block.top, block.left + PATCH_PX, block.top + PATCH_PX))
+
+    return (lattice(sparsest >> halvings) for halvings in range(sparsest.bit_length()))
+
+
+def _palette(band: gdal.Band) -> Array | None:
+    table = band.GetColorTable()
+    if table is None or band.GetColorInterpretation() != gdal.GCI_PaletteIndex:
+        return None
+    entries = np.array([table.GetColorEntry(index) for index in range(table.GetCount())], np.uint8)
+    return np.maximum(entries[:, :3], 1) * (entries[:, 3:] > 0)

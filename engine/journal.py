@@ -1,0 +1,96 @@
+"""An unfinished search on disk: a GeoPackage with the ships so far, and the state to carry on from.
+
+Each save is one transaction, so a run that is killed at any moment leaves a consistent file.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import numpy as np
+import shapely
+from osgeo import gdal, ogr, osr
+
+from .detections import DETECTION
+from .errors import OutputError
+from .gdal_session import failing_as
+from .protocol import SHIPS_LAYER
+from .schema import Row, append_rows, create_geopackage, create_layer, create_ships_layer, read_rows
+from .search import SearchState
+
+STATE_TABLE = "search_state"
+STATE_FIELDS = {"steps_done": ogr.OFTInteger, "pending": ogr.OFTString, "searched": ogr.OFTString}
+WRITE_REMEDY = "Check that the disk has room and that you may write there, then run again to carry on."
+
+
+class Journal:
+    def __init__(self, path: Path, crs: osr.SpatialReference | None, provenance: Mapping[str, str]) -> None:
+        self.path, self.crs, self.provenance = path, crs, provenance
+        self.ships = 0
+        self._saved_steps = 0
+
+    def load(self) -> SearchState | None:
+        """The saved state, unless there is none, or it is of other imagery or settings."""
+        if not self.path.exists():
+            return None
+        with self._writing():
+            dataset = self._open()
+            ships = dataset.GetLayerByName(SHIPS_LAYER)
+            if ships.GetMetadataItem("fingerprint") != self.provenance["fingerprint"]:
+                return None
+            saved = dataset.GetLayerByName(STATE_TABLE).GetFeature(1)
+            self.ships, self._saved_steps = ships.GetFeatureCount(), saved["steps_done"]
+            pending = np.frombuffer(bytes.fromhex(saved["pending"]), DETECTION).copy()
+            return SearchState(saved["steps_done"], pending, list(shapely.from_wkb(saved["searched"]).geoms))
+
+    def start(self) -> SearchState:
+        state = SearchState()
+        with self._writing():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            fresh = self.path.with_suffix(".new.gpkg")
+            for leftover in (fresh, Path(f"{self.path}-journal"), Path(f"{self.path}-wal")):
+                leftover.unlink(missing_ok=True)
+            dataset = create_geopackage(str(fresh))
+            dataset.StartTransaction()
+            create_ships_layer(dataset, self.crs).SetMetadata({**self.provenance, "complete": "no"})
+            append_rows(create_layer(dataset, STATE_TABLE, None, ogr.wkbNone, STATE_FIELDS), [Row(None, _pack(state))])
+            dataset.CommitTransaction()
+            del dataset
+            os.replace(fresh, self.path)
+        return state
+
+    def save(self, state: SearchState, rows: list[Row]) -> None:
+        with self._writing():
+            dataset = self._open()
+            dataset.StartTransaction()
+            table, ships = dataset.GetLayerByName(STATE_TABLE), dataset.GetLayerByName(SHIPS_LAYER)
+            saved = table.GetFeature(1)
+            ours = ships.GetMetadataItem("fingerprint") == self.provenance["fingerprint"]
+            if not ours or saved["steps_done"] != self._saved_steps:
+                raise OutputError("Another run is writing the same output. Let it finish, or choose another output.")
+            for name, value in _pack(state).items():
+                saved.SetField(name, value)
+            table.SetFeature(saved)
+            append_rows(ships, rows)
+            dataset.CommitTransaction()
+        self.ships += len(rows)
+        self._saved_steps = state.steps_done
+
+    def rows(self) -> Iterator[Row]:
+        dataset = self._open()
+        yield from read_rows(dataset.GetLayerByName(SHIPS_LAYER))
+
+    def _open(self) -> gdal.Dataset:
+        # For update even to read: that is what rolls back the transaction of a killed run.
+        return gdal.OpenEx(str(self.path), gdal.OF_VECTOR | gdal.OF_UPDATE | gdal.OF_VERBOSE_ERROR)
+
+    def _writing(self) -> AbstractContextManager[None]:
+        return failing_as(OutputError, f"keep the search's progress in {self.path.parent}", WRITE_REMEDY)
+
+
+def _pack(state: SearchState) -> dict[str, int | str]:
+    searched = shapely.GeometryCollection(state.searched).wkb_hex
+    return {"steps_done": state.steps_done, "pending": state.pending.tobytes().hex(), "searched": searched}

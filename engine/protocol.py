@@ -1,0 +1,129 @@
+"""Jobs, and the events that a running job reports. Standard library only, so QGIS can import it."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Union
+
+from .errors import OptionError
+
+DEVICES = ("auto", "cpu", "cuda")
+SHIPS_LAYER, SEARCHED_LAYER = "ships", "ships_searched"
+SCALE_RANGE = (0.005, 8)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Everything that decides which ships are found. None or () leaves the choice to the engine."""
+
+    model: str | None = None
+    confidence: float | None = None
+    bands: Sequence[int] = ()
+    stretch: Sequence[float] = ()
+    scales: Sequence[float] = ()
+    pixel_size_m: float | None = None
+    extent: Sequence[float] = ()
+    extent_crs: str | None = None
+    aoi: str | None = None
+    land: str | None = None
+    min_length_m: float | None = None
+    max_length_m: float | None = None
+
+    def __post_init__(self) -> None:
+        shortest, longest = self.min_length_m or 0, math.inf if self.max_length_m is None else self.max_length_m
+        rules = {
+            "The confidence must be from 0.01 to 1.": self.confidence is None or 0.01 <= self.confidence <= 1,
+            "Give one band, or three as red,green,blue, counting from 1.": (
+                len(self.bands) in (0, 1, 3) and all(band >= 1 for band in self.bands)
+            ),
+            "Give the stretch as BLACK,WHITE, with the lower value first.": (
+                not self.stretch or (len(self.stretch) == 2 and 0 < self.stretch[1] - self.stretch[0] < math.inf)
+            ),
+            f"Each scale must be from {SCALE_RANGE[0]} to {SCALE_RANGE[1]}.": (
+                all(SCALE_RANGE[0] <= scale <= SCALE_RANGE[1] for scale in self.scales)
+            ),
+            "The pixel size must be in metres, and at least 0.001.": (
+                self.pixel_size_m is None or 0.001 <= self.pixel_size_m < math.inf
+            ),
+            "Give the extent as XMIN,YMIN,XMAX,YMAX.": (
+                not self.extent
+                or (len(self.extent) == 4 and math.isfinite(sum(self.extent)) and self.extent[1] < self.extent[3])
+            ),
+            "The minimum length must be at least 0, and less than the maximum.": 0 <= shortest < longest,
+        }
+        for message, holds in rules.items():
+            if not holds:
+                raise OptionError(message)
+
+
+@dataclass(frozen=True)
+class Job:
+    rasters: Sequence[str]
+    output: str
+    settings: Settings = Settings()
+    device: str = "auto"
+    resume: bool = False
+    overwrite: bool = False
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> Job:
+        values = json.loads(text)
+        return cls(**{**values, "settings": Settings(**values["settings"])})
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+    warning: bool = False
+
+
+@dataclass(frozen=True)
+class Progress:
+    fraction: float
+    ships: int
+    seconds_left: float | None
+
+    def __str__(self) -> str:
+        left = "" if self.seconds_left is None else ", {}:{:02} left".format(*divmod(round(self.seconds_left), 60))
+        return f"{self.fraction:.0%}, {self.ships:,} ships{left}"
+
+
+@dataclass(frozen=True)
+class Written:
+    path: str
+    ships: int | None  # None if an earlier run had finished it
+
+    def __str__(self) -> str:
+        return f"{self.path} is already finished" if self.ships is None else f"{self.ships:,} ships in {self.path}"
+
+
+@dataclass(frozen=True)
+class Failure:
+    text: str
+
+
+Event = Union[Note, Progress, Written, Failure]
+Report = Callable[[Event], None]
+_EVENTS: dict[str, type[Event]] = {kind.__name__: kind for kind in (Note, Progress, Written, Failure)}
+
+
+def encode_event(event: Event) -> str:
+    return json.dumps({"event": type(event).__name__, **asdict(event)})
+
+
+def decode_event(line: str) -> Event:
+    values = json.loads(line)
+    return _EVENTS[values.pop("event")](**values)
+
+
+def parse_numbers(text: str, kind: Callable[[str], float], what: str) -> tuple[Any, ...]:
+    try:
+        return tuple(kind(word) for word in text.replace(";", " ").replace(",", " ").split())
+    except ValueError:
+        raise OptionError(f"Cannot read '{text}' as {what}. Write numbers with commas between them.") from None

@@ -1,0 +1,73 @@
+"""Opening imagery, and what its metadata says."""
+
+from __future__ import annotations
+
+import contextlib
+from datetime import datetime, timezone
+from pathlib import Path, PurePath
+
+from dateutil.parser import isoparse
+from osgeo import gdal
+
+from .errors import RasterError
+from .gdal_session import failing_as
+from .georef import Georeference
+from .windows import Window
+
+ACQUISITION_KEYS = ("ACQUISITIONDATETIME", "PRODUCT_START_TIME", "ACQUISITION_START_TIME", "SENSING_TIME", "ACQUIRED")
+
+
+def raster_name(source: str) -> str:
+    """A name for results, free of folders and of any access token in an address."""
+    path = PurePath(source.partition("?")[0] if "://" in source else source)
+    # Every Sentinel-2 product has a metadata file of the same name.
+    return path.parent.name if path.name.startswith("MTD_MSI") and path.parent.name else path.name
+
+
+class Raster:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        with self.reading():
+            self.dataset = _open(source)
+            self.georef = Georeference(self.dataset)
+        self.columns: int = self.dataset.RasterXSize
+        self.rows: int = self.dataset.RasterYSize
+        self.extent = Window(0, 0, self.columns, self.rows)
+
+    def reading(self) -> contextlib.AbstractContextManager[None]:
+        return failing_as(RasterError, "read the raster", "Check that it is a complete image file, or copy it again.")
+
+    def acquired(self) -> datetime | None:
+        """When the image was taken, in UTC, if the raster says."""
+        metadata = {**self.dataset.GetMetadata(), **self.dataset.GetMetadata("IMAGERY")}
+        metadata = {key.upper(): value for key, value in metadata.items()}
+        times = [metadata[key] for key in ACQUISITION_KEYS if key in metadata]
+        # Software that signs a TIFF stamps it with the time of saving, not of the picture.
+        if "TIFFTAG_DATETIME" in metadata and "TIFFTAG_SOFTWARE" not in metadata:
+            times.append(metadata["TIFFTAG_DATETIME"].replace(":", "-", 2))
+        for text in times:
+            with contextlib.suppress(ValueError):
+                time = isoparse(text.strip())
+                return time.astimezone(timezone.utc) if time.tzinfo else time.replace(tzinfo=timezone.utc)
+        return None
+
+    def file_stamps(self) -> list[tuple[str, int, int]]:
+        """Name, size and time of each file, to tell whether the imagery has changed."""
+        # QGIS rewrites the statistics sidecar merely by drawing the layer.
+        names = [name for name in self.dataset.GetFileList() or [] if not name.endswith(".aux.xml")]
+        stats = [(PurePath(name).name, gdal.VSIStatL(name)) for name in names]
+        return [(name, stat.size, stat.mtime) for name, stat in stats if stat]
+
+
+def _open(source: str) -> gdal.Dataset:
+    if Path(source).is_dir():
+        source = str(next(Path(source).glob("MTD_MSI*.xml"), source))
+    dataset = gdal.OpenEx(source, gdal.OF_RASTER | gdal.OF_VERBOSE_ERROR)
+    if not dataset.RasterCount:
+        parts = [name for name, _ in dataset.GetSubDatasets()]
+        if dataset.GetDriver().ShortName == "SENTINEL2":
+            parts = [name for name in parts if ":10m:" in name]
+        if len(parts) != 1:
+            raise RasterError(f"The file holds {len(parts)} images. Name one of them: {', '.join(parts[:4])}")
+        dataset = gdal.Open(parts[0])
+    return dataset

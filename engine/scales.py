@@ -1,0 +1,53 @@
+"""Which scales to search, so that every ship is at a size that the model knows in one of them."""
+
+from __future__ import annotations
+
+import math
+
+from .cards import ModelCard
+from .errors import RasterError
+from .grid import Grid
+
+STEP = 3
+LONGEST_SHIP_M = 460
+LONGEST_SHIP_PX = 1500  # assumed when the pixel size is unknown
+COARSEST_M = LONGEST_SHIP_M / 2  # beyond this, no ship spans two pixels
+FINEST_USEFUL_M = 0.2  # a 3 m dinghy is 15 px long
+ENLARGE_FROM_M = 2.0
+MOST_ENLARGEMENT = 2.0
+
+
+def plan_scales(grid: Grid, card: ModelCard) -> tuple[float, ...]:
+    """Magnifications of the search grid, finest first."""
+    size_m = grid.pixel_size_m
+    if size_m is None:
+        finest, longest_px = 1.0, float(LONGEST_SHIP_PX)
+    else:
+        finest = min(size_m / FINEST_USEFUL_M, 1.0)
+        if size_m > ENLARGE_FROM_M:
+            finest = min(size_m / ENLARGE_FROM_M, MOST_ENLARGEMENT)
+        # In steps, so that one scene in two projections gets one plan, and a slight gain costs no blur.
+        finest = 2 ** (round(2 * math.log2(finest)) / 2)
+        longest_px = LONGEST_SHIP_M / size_m
+    longest_px = min(longest_px, math.hypot(grid.width, grid.height))
+    scales = [finest]
+    while longest_px * scales[-1] > 1.15 * card.ship_length_px[1]:
+        scales.append(scales[-1] / STEP)
+    return tuple(scales)
+
+
+def check_pixel_size(pixel_size_m: float | None, card: ModelCard) -> str | None:
+    """Refuse pixels too coarse for any ship, and return a warning for those outside the model's range."""
+    if pixel_size_m is None:
+        return None
+    if pixel_size_m > COARSEST_M:
+        raise RasterError(
+            f"Pixels of {pixel_size_m:,.0f} m are too coarse to resolve any ship (the limit is {COARSEST_M:.0f} m). "
+            "Use finer imagery, or correct the raster's CRS if that pixel size is wrong."
+        )
+    if card.pixel_size_m and not 0.95 * card.pixel_size_m[0] <= pixel_size_m <= 1.05 * card.pixel_size_m[1]:
+        return (
+            f"The pixel size, {pixel_size_m:.3g} m, is outside the {card.pixel_size_m[0]:g}-{card.pixel_size_m[1]:g} m "
+            f"that {card.name} was made for. Expect missed ships and false alarms, and review the result."
+        )
+    return None

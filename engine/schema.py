@@ -1,0 +1,74 @@
+"""The layers of a result, and rows in and out of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import shapely
+from osgeo import gdal, ogr, osr
+
+from .protocol import SEARCHED_LAYER, SHIPS_LAYER
+
+RESULT_FORMAT = "1"
+SHIP_FIELDS = {
+    "confidence": ogr.OFTReal,
+    "class": ogr.OFTString,
+    "length_m": ogr.OFTReal,
+    "width_m": ogr.OFTReal,
+    "axis_deg": ogr.OFTReal,
+    "length_px": ogr.OFTReal,
+    "lon": ogr.OFTReal,
+    "lat": ogr.OFTReal,
+    "truncated": ogr.OFTInteger,
+    "status": ogr.OFTString,
+    "source": ogr.OFTString,
+    "model": ogr.OFTString,
+    "acquired": ogr.OFTDateTime,
+}
+# Says "no CRS" to every reader. Left to itself, an older GDAL would write "undefined geographic".
+NO_CRS = 'LOCAL_CS["Undefined Cartesian SRS"]'
+
+
+class Row(NamedTuple):
+    shape: shapely.Geometry | None
+    values: Mapping[str, Any]
+
+
+def create_geopackage(path: str) -> gdal.Dataset:
+    return gdal.GetDriverByName("GPKG").Create(path, 0, 0, 0, gdal.GDT_Unknown)
+
+
+def create_layer(
+    dataset: gdal.Dataset, name: str, crs: osr.SpatialReference | None, kind: int, fields: Mapping[str, int]
+) -> ogr.Layer:
+    layer = dataset.CreateLayer(name, crs or osr.SpatialReference(NO_CRS), kind, ["OVERWRITE=YES"])
+    for field_name, field_type in fields.items():
+        layer.CreateField(ogr.FieldDefn(field_name, field_type))
+    return layer
+
+
+def create_ships_layer(dataset: gdal.Dataset, crs: osr.SpatialReference | None) -> ogr.Layer:
+    return create_layer(dataset, SHIPS_LAYER, crs, ogr.wkbPolygon, SHIP_FIELDS)
+
+
+def create_searched_layer(dataset: gdal.Dataset, crs: osr.SpatialReference | None, keys: Iterable[str]) -> ogr.Layer:
+    return create_layer(dataset, SEARCHED_LAYER, crs, ogr.wkbMultiPolygon, dict.fromkeys(keys, ogr.OFTString))
+
+
+def append_rows(layer: ogr.Layer, rows: Iterable[Row]) -> None:
+    definition = layer.GetLayerDefn()
+    for shape, values in rows:
+        feature = ogr.Feature(definition)
+        if shape is not None:
+            feature.SetGeometryDirectly(ogr.CreateGeometryFromWkb(shape.wkb))
+        for name, value in values.items():
+            if value is not None:
+                feature.SetField(name, value)
+        layer.CreateFeature(feature)
+
+
+def read_rows(layer: ogr.Layer) -> Iterator[Row]:
+    for feature in layer:
+        geometry = feature.GetGeometryRef()
+        yield Row(shapely.from_wkb(bytes(geometry.ExportToWkb())) if geometry else None, feature.items())

@@ -1,0 +1,1 @@
+"""The QGIS side. Of the engine it imports only `errors`, `cards` and `protocol`; the rest runs in a worker."""

@@ -1,0 +1,1 @@
+"""The Detect Ships dock."""

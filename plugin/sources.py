@@ -1,0 +1,118 @@
+"""From QGIS raster layers to files that the worker can open. Each is prepared on the main thread."""
+
+from __future__ import annotations
+
+import math
+import re
+from pathlib import Path
+
+from osgeo import gdal
+from qgis.core import (
+    QgsDistanceArea,
+    QgsPointXY,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsRasterBlockFeedback,
+    QgsRasterFileWriter,
+    QgsRasterLayer,
+    QgsRasterPipe,
+    QgsRectangle,
+)
+from qgis.PyQt.QtCore import Qt, QThread
+
+from .branding import tr
+
+MOST_DOWNLOAD_PIXELS = 10**9
+
+
+def is_file_layer(layer: QgsRasterLayer) -> bool:
+    return bool(layer.providerType() == "gdal")
+
+
+def file_stem(layer: QgsRasterLayer) -> str:
+    return re.sub(r"[^\w\- ]", "_", layer.name())[:60].strip() or "imagery"
+
+
+class FileSource:
+    def __init__(self, layer: QgsRasterLayer) -> None:
+        self._path, self._stem = layer.source(), file_stem(layer)
+        if Path(self._path).exists():
+            self._path = str(Path(self._path).absolute())
+        assigned = layer.crs().isValid() and layer.crs() != layer.dataProvider().crs()
+        self._assigned_crs = layer.crs().toWkt() if assigned else None
+
+    def fetch(self, folder: Path, feedback: QgsProcessingFeedback) -> str:
+        if not self._assigned_crs:
+            return str(self._path)
+        # The CRS was set in QGIS, and the file does not know of it.
+        path = str(folder / f"{self._stem}.vrt")
+        gdal.Translate(path, self._path, outputSRS=self._assigned_crs)
+        return path
+
+
+class ServiceSource:
+    """An XYZ, WMTS or WMS layer, saved over an extent in the layer's CRS."""
+
+    def __init__(
+        self, layer: QgsRasterLayer, extent: QgsRectangle, resolution_m: float, context: QgsProcessingContext
+    ) -> None:
+        self._name, self._stem, self._crs = layer.name(), file_stem(layer), layer.crs()
+        self._transforms = context.transformContext()
+        self._provider = layer.dataProvider().clone()
+        self._provider.moveToThread(None)  # so that the task's thread may adopt it
+        step = self._map_units_per_pixel(extent, resolution_m)
+        # On the tiles' own pixel grid, so that nothing is resampled.
+        origin = layer.extent()
+        left = origin.xMinimum() + math.floor((extent.xMinimum() - origin.xMinimum()) / step) * step
+        top = origin.yMaximum() - math.floor((origin.yMaximum() - extent.yMaximum()) / step) * step
+        self._size = math.ceil((extent.xMaximum() - left) / step), math.ceil((top - extent.yMinimum()) / step)
+        self._extent = QgsRectangle(left, top - self._size[1] * step, left + self._size[0] * step, top)
+        if math.prod(self._size) > MOST_DOWNLOAD_PIXELS:
+            message = tr(
+                "{0:,} x {1:,} pixels is over the limit of one billion for a web layer. Choose a smaller extent."
+            )
+            raise QgsProcessingException(message.format(*self._size))
+
+    def fetch(self, folder: Path, feedback: QgsProcessingFeedback) -> str:
+        path = str(folder / f"{self._stem}.tif")
+        feedback.setProgressText(tr("Downloading {0:,} x {1:,} pixels").format(*self._size))
+        self._provider.moveToThread(QThread.currentThread())
+        pipe, download, writer = QgsRasterPipe(), QgsRasterBlockFeedback(), QgsRasterFileWriter(path)
+        pipe.set(self._provider)
+        writer.setCreateOptions(["TILED=YES", "BIGTIFF=IF_SAFER"])
+        feedback.canceled.connect(download.cancel, Qt.ConnectionType.DirectConnection)
+        download.progressChanged.connect(feedback.setProgress, Qt.ConnectionType.DirectConnection)
+        failed = int(writer.writeRaster(pipe, *self._size, self._extent, self._crs, self._transforms, download))
+        if feedback.isCanceled():
+            raise QgsProcessingException(tr("Cancelled."))
+        if failed:
+            raise QgsProcessingException(
+                tr("Cannot save the imagery in {0}. Check that the disk has room.").format(folder)
+            )
+        self._check_delivered(path, download.errors(), feedback)
+        return path
+
+    def _map_units_per_pixel(self, extent: QgsRectangle, resolution_m: float) -> float:
+        ruler = QgsDistanceArea()
+        ruler.setSourceCrs(self._crs, self._transforms)
+        ruler.setEllipsoid("EPSG:7030")
+        centre, reach = extent.center(), extent.height() / 100
+        step = resolution_m * reach / ruler.measureLine(centre, QgsPointXY(centre.x(), centre.y() + reach))
+        return float(min(self._provider.nativeResolutions() or [step], key=lambda zoom: abs(math.log(zoom / step))))
+
+    def _check_delivered(self, path: str, errors: list[str], feedback: QgsProcessingFeedback) -> None:
+        """QGIS reports success, and writes a transparent image, when the server does not answer."""
+        dataset = gdal.Open(path)
+        blank = dataset.GetRasterBand(dataset.RasterCount).GetHistogram(-0.5, 0.5, 1, approx_ok=0)[0]
+        share = blank / math.prod(self._size)
+        print("DEBUG", share, errors)
+        if share == 1 or (share and errors):
+            message = tr(
+                "The server of '{0}' sent no imagery for {1:.0%} of the extent, so it was not searched. "
+                "Check the connection, and that the layer draws there at this resolution."
+            )
+            raise QgsProcessingException(message.format(self._name, share))
+        if share:
+            message = tr("'{0}' has no imagery for {1:.1%} of the extent. That part is not searched.")
+            feedback.pushWarning(message.format(self._name, share))

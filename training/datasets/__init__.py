@@ -1,0 +1,1 @@
+"""Readers that turn labelled imagery into scenes."""

@@ -1,0 +1,85 @@
+"""Ultralytics' oriented loss (task-aligned assignment and ProbIoU), with regions that teach nothing.
+
+Its `v8OBBLoss` cannot ignore a region, and pads every crop to the busiest one, which on a CPU
+costs more than the network does. So its parts are applied here crop by crop.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from ultralytics.utils.metrics import probiou
+from ultralytics.utils.tal import RotatedTaskAlignedAssigner
+
+from ..engine.boxes import ANGLE, LENGTH, WIDTH
+from .crops import Crop, Spot
+from .networks.head import Predictions
+
+BOX_GAIN, SCORE_GAIN, AXIS_GAIN = 7.5, 1.0, 2.5
+CELLS_PER_SHIP = 10
+CROWD = 4  # ships in a crop
+FINEST_STRIDE = 4
+FALSE_ALARM_SCORE = 0.25
+# Score mass per crop under which a batch counts as nearly empty; dividing by less would blow it up.
+LEAST_WEIGHT = 8
+
+
+def detection_loss(predictions: Predictions, crops: Sequence[Crop]) -> tuple[Tensor, list[Spot]]:
+    """The loss, and where the worst false alarm of each crop lies."""
+    boxes, logits, axes, anchors = predictions
+    target_boxes, target_scores = torch.zeros_like(boxes), torch.zeros_like(logits)
+    # Counted ship by ship, one marina would outweigh a hundred crops of lone ships and of land.
+    emphasis = logits.new_tensor([(CROWD / max(len(crop.boxes), CROWD)) ** 0.5 for crop in crops])[:, None]
+    taught = emphasis[..., None].expand_as(logits).clone()
+    false_alarms = []
+    with torch.no_grad():
+        scores = logits.sigmoid()
+        columns, rows = anchors.long().cpu().numpy().T
+        for index, crop in enumerate(crops):
+            ships = boxes.new_tensor(crop.boxes)
+            on_ship = _covered(anchors, ships)
+            if on_ship.any():
+                target_boxes[index, on_ship], target_scores[index, on_ship] = _assign(
+                    scores[index, on_ship], boxes[index, on_ship], anchors[on_ship], ships
+                )
+            unknown = _covered(anchors, boxes.new_tensor(crop.ignored))
+            unknown |= boxes[index, :, LENGTH] < boxes.new_tensor(crop.labelled_from_px[rows, columns])
+            taught[index, unknown & ~on_ship] = 0
+            score, cell = (scores[index].amax(1) * ~(unknown | on_ship)).max(0)
+            if score > FALSE_ALARM_SCORE and (spot := crop.spot_at(columns[int(cell)], rows[int(cell)])):
+                false_alarms.append(spot)
+
+    score_loss = functional.binary_cross_entropy_with_logits(logits, target_scores, taught, reduction="sum")
+    weights = target_scores.sum(2) * emphasis
+    positive = weights > 0
+    weights, wanted = weights[positive], target_boxes[positive]
+    box_loss = 1 - probiou(boxes[positive], wanted).squeeze(1)
+    doubled = 2 * wanted[:, ANGLE]
+    axis_error = axes[positive] - torch.stack([doubled.cos(), doubled.sin()], 1)
+    # A square has no axis to get right, and a slender hull depends on it.
+    axis_loss = axis_error.norm(dim=1) * (wanted[:, LENGTH] / wanted[:, WIDTH]).log().clamp(0.1, 2)
+    total = SCORE_GAIN * score_loss + (weights * (BOX_GAIN * box_loss + AXIS_GAIN * axis_loss)).sum()
+    return total / weights.sum().clamp(min=LEAST_WEIGHT * len(crops)), false_alarms
+
+
+def _covered(anchors: Tensor, boxes: Tensor) -> Tensor:
+    """Which anchors lie on or beside any of the boxes."""
+    x, y = (anchors[:, None] - boxes[:, :2]).unbind(2)
+    cos, sin = boxes[:, ANGLE].cos(), boxes[:, ANGLE].sin()
+    reach = (boxes[:, LENGTH : WIDTH + 1] + FINEST_STRIDE) / 2
+    return (((x * cos + y * sin).abs() <= reach[:, 0]) & ((y * cos - x * sin).abs() <= reach[:, 1])).any(1)
+
+
+def _assign(scores: Tensor, boxes: Tensor, anchors: Tensor, ships: Tensor) -> tuple[Tensor, Tensor]:
+    assigner = RotatedTaskAlignedAssigner(
+        topk=min(CELLS_PER_SHIP, len(anchors)), num_classes=scores.shape[1], alpha=0.5, beta=6.0, stride=[FINEST_STRIDE]
+    )
+    classes = ships.new_zeros(1, len(ships), 1)
+    # The assigner widens very thin boxes in place, so it gets a copy and the true box is looked up.
+    *_, target_scores, _, chosen = assigner(
+        scores[None], boxes[None], anchors, classes, ships[None].clone(), torch.ones_like(classes)
+    )
+    return ships[chosen[0]], target_scores[0]

@@ -1,0 +1,1 @@
+"""Network definitions. They need torch and Ultralytics, and nothing geospatial."""
