@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from osgeo import gdal, ogr, osr
 
@@ -15,6 +16,7 @@ BLOCK_CACHE_BYTES = 96 * 2**20  # GDAL's default grows to 5% of the machine's me
 def configure_gdal() -> None:
     for module in (gdal, ogr, osr):
         module.UseExceptions()
+    gdal.SetErrorHandler("CPLQuietErrorHandler")  # or it prints what it also raises, from its own threads too
     osr.SetPROJEnableNetwork(False)
     gdal.SetCacheMax(BLOCK_CACHE_BYTES)
     # Otherwise the missing part of a cut-off JPEG reads as plain grey, with only a warning.
@@ -23,12 +25,27 @@ def configure_gdal() -> None:
 
 @contextmanager
 def failing_as(error: type[ShipDetectorError], action: str, remedy: str) -> Iterator[None]:
-    """Turn a failure of GDAL or of the file system into one line, and keep GDAL's warnings off the screen."""
-    gdal.PushErrorHandler("CPLQuietErrorHandler")
+    """Turn a failure of GDAL or of the file system into one line."""
     try:
         yield
     except (RuntimeError, OSError) as cause:
         reason = cause.strerror if isinstance(cause, OSError) and cause.strerror else str(cause)
-        raise error(f"Cannot {action}: {reason.partition(chr(10))[0].rstrip('. ')[:300]}. {remedy}") from cause
-    finally:
-        gdal.PopErrorHandler()
+        # SQLite's failures quote the whole statement before they give the cause.
+        reason = re.sub(r"sqlite3_\w+\(.*?\) failed: ", "", reason.partition("\nMay be")[0], flags=re.DOTALL)
+        raise error(f"Cannot {action}: {reason.rstrip('. ')[:300]}. {remedy}") from cause
+
+
+@contextmanager
+def transaction(dataset: gdal.Dataset) -> Iterator[gdal.Dataset]:
+    """Make all of the changes or none, then close, since a full disk may only show itself at that point."""
+    try:
+        dataset.StartTransaction()
+        yield dataset
+        dataset.FlushCache()
+        dataset.CommitTransaction()
+    except BaseException:
+        for undo in (dataset.RollbackTransaction, dataset.Close):
+            with suppress(RuntimeError):
+                undo()
+        raise
+    dataset.Close()

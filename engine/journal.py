@@ -5,7 +5,6 @@ Each save is one transaction, so a run that is killed at any moment leaves a con
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -16,7 +15,7 @@ from osgeo import gdal, ogr, osr
 
 from .detections import DETECTION
 from .errors import OutputError
-from .gdal_session import failing_as
+from .gdal_session import failing_as, transaction
 from .protocol import SHIPS_LAYER
 from .schema import Row, append_rows, create_geopackage, create_layer, create_ships_layer, read_rows
 from .search import SearchState
@@ -53,19 +52,15 @@ class Journal:
             fresh = self.path.with_suffix(".new.gpkg")
             for leftover in (fresh, Path(f"{self.path}-journal"), Path(f"{self.path}-wal")):
                 leftover.unlink(missing_ok=True)
-            dataset = create_geopackage(str(fresh))
-            dataset.StartTransaction()
-            create_ships_layer(dataset, self.crs).SetMetadata({**self.provenance, "complete": "no"})
-            append_rows(create_layer(dataset, STATE_TABLE, None, ogr.wkbNone, STATE_FIELDS), [Row(None, _pack(state))])
-            dataset.CommitTransaction()
-            del dataset
-            os.replace(fresh, self.path)
+            with transaction(create_geopackage(str(fresh))) as dataset:
+                create_ships_layer(dataset, self.crs).SetMetadata({**self.provenance, "complete": "no"})
+                table = create_layer(dataset, STATE_TABLE, None, ogr.wkbNone, STATE_FIELDS)
+                append_rows(table, [Row(None, _pack(state))])
+            fresh.replace(self.path)
         return state
 
     def save(self, state: SearchState, rows: list[Row]) -> None:
-        with self._writing():
-            dataset = self._open()
-            dataset.StartTransaction()
+        with self._writing(), transaction(self._open()) as dataset:
             table, ships = dataset.GetLayerByName(STATE_TABLE), dataset.GetLayerByName(SHIPS_LAYER)
             saved = table.GetFeature(1)
             ours = ships.GetMetadataItem("fingerprint") == self.provenance["fingerprint"]
@@ -75,7 +70,6 @@ class Journal:
                 saved.SetField(name, value)
             table.SetFeature(saved)
             append_rows(ships, rows)
-            dataset.CommitTransaction()
         self.ships += len(rows)
         self._saved_steps = state.steps_done
 

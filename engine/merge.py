@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
 
 import numpy as np
 import shapely
@@ -12,17 +12,19 @@ from .boxes import ANGLE, LENGTH, Array, areas, canonical, envelope_shapes, enve
 SAME_SHIP_IOU = 0.35
 VOTING_IOU = 0.6
 PART_INSIDE = 0.75  # of a box's area within a longer one; a tug alongside has less
+CUT_PART_INSIDE = 0.5
 PART_LENGTH = 0.75  # of that longer box
 # No box is displaced by one with less than this share of its score. So a result at a higher confidence
 # is a subset of one at a lower, and a doubtful long box cannot swallow a row of certain boats.
 WEAKEST_RIVAL = 0.5
+GROUP_SIZE = 4  # a box around this many surer ones is a pontoon and its boats, not a ship and its cargo
 PAIRS_AT_ONCE = 20_000
 
 
 def fuse(candidates: Array) -> Array:
     """One box for each cluster that the network put on a ship: the weighted mean of its best members."""
     boxes, scores = candidates["box"], candidates["score"]
-    winner = _suppress(boxes, scores, _same_ship)
+    winner = _suppress(boxes, scores)
     votes = scores * (scores >= WEAKEST_RIVAL * scores[winner]) * (iou(boxes[winner], boxes) > VOTING_IOU)
     offsets = boxes - boxes[winner]
     offsets[:, ANGLE] = (offsets[:, ANGLE] + np.pi / 2) % np.pi - np.pi / 2
@@ -35,36 +37,39 @@ def fuse(candidates: Array) -> Array:
     return fused
 
 
-def merge(detections: Array) -> Array:
-    """Resolve what different windows and scales saw: drop parts of longer ships, then duplicates."""
-    rank = detections["score"] * np.where(detections["cut"], WEAKEST_RIVAL, 1)
-    boxes, scores = detections["box"], detections["score"]
+def settle(pending: Array, frontier_y: float = math.inf) -> tuple[Array, Array]:
+    """Resolve what different windows and scales saw: drop parts of longer ships, then duplicates.
 
-    def is_part(boxes: Array, whole: Array, part: Array) -> Array:
-        result = (boxes[part, LENGTH] < PART_LENGTH * boxes[whole, LENGTH]) & (
-            rank[whole] >= WEAKEST_RIVAL * scores[part]
-        )
-        whole, part = whole[result], part[result]
-        result[result] = intersection_areas(boxes[whole], boxes[part]) > PART_INSIDE * areas(boxes[part])
-        return result
-
-    wholes = np.flatnonzero(_suppress(boxes, boxes[:, LENGTH], is_part) == np.arange(len(boxes)))
-    return detections[wholes[_suppress(boxes[wholes], rank[wholes], _same_ship) == np.arange(len(wholes))]]
-
-
-def settle(pending: Array, frontier_y: float) -> tuple[Array, Array]:
-    """Split into merged ships that end above the frontier, and boxes that later windows may still meet."""
+    Returns the ships that end above the frontier, and the boxes that later windows may still meet.
+    """
     reached = envelopes(pending["box"])[:, 1] < frontier_y
-    merged = merge(pending[reached])
-    final = envelopes(merged["box"])[:, 3] < frontier_y
-    return merged[final], np.concatenate([merged[~final], pending[~reached]])
+    found = pending[reached]
+    boxes, scores = found["box"], found["score"]
+    rank = scores * np.where(found["cut"], WEAKEST_RIVAL, 1)
+    whole, part = _nested_pairs(found)
+    dropped = np.bincount(whole[scores[part] > scores[whole]], minlength=len(found)) >= GROUP_SIZE
+    swallows = ~dropped[whole] & (rank[whole] >= WEAKEST_RIVAL * scores[part])
+    dropped[part[swallows]] = True
+    kept = np.flatnonzero(~dropped)
+    kept = kept[_suppress(boxes[kept], rank[kept]) == np.arange(len(kept))]
+
+    final = envelopes(boxes)[:, 3] < frontier_y
+    # A long box may yet turn out to be a group, so its parts wait for it.
+    waiting = np.union1d(kept[~final[kept]], part[swallows & ~final[whole] & np.isin(whole, kept)])
+    return found[kept[final[kept]]], np.concatenate([found[waiting], pending[~reached]])
 
 
-def _same_ship(boxes: Array, first: Array, second: Array) -> Array:
-    return iou(boxes[first], boxes[second]) > SAME_SHIP_IOU
+def _nested_pairs(found: Array) -> tuple[Array, Array]:
+    """Each box that lies within a longer one, as indices of the longer and the shorter."""
+    boxes, shapes = found["box"], envelope_shapes(found["box"])
+    pairs = shapely.STRtree(shapes).query(shapes)
+    whole, part = pairs[:, boxes[pairs[1], LENGTH] < PART_LENGTH * boxes[pairs[0], LENGTH]]
+    inside = intersection_areas(boxes[whole], boxes[part]) / areas(boxes[part])
+    nested = inside > np.where(found["cut"][part], CUT_PART_INSIDE, PART_INSIDE)
+    return whole[nested], part[nested]
 
 
-def _suppress(boxes: Array, rank: Array, displaces: Callable[[Array, Array, Array], Array]) -> Array:
+def _suppress(boxes: Array, rank: Array) -> Array:
     """Greedy suppression in order of rank. Returns the box that displaced each, or its own index.
 
     Boxes are taken in batches sized by how crowded the last one was, and those already displaced leave
@@ -89,7 +94,7 @@ def _suppress(boxes: Array, rank: Array, displaces: Callable[[Array, Array, Arra
         within = place[second] <= place[batch[-1]]
         for stage in (within, ~within):
             stage = stage & (winner[first] == first)
-            stage[stage] = displaces(boxes, first[stage], second[stage])
+            stage[stage] = iou(boxes[first[stage]], boxes[second[stage]]) > SAME_SHIP_IOU
             for stronger, weaker in zip(first[stage].tolist(), second[stage].tolist()):
                 if winner[stronger] == stronger and winner[weaker] == weaker:
                     winner[weaker] = stronger

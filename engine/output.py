@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,7 +12,7 @@ import shapely
 from osgeo import gdal, osr
 
 from .errors import OutputError
-from .gdal_session import failing_as
+from .gdal_session import failing_as, transaction
 from .journal import WRITE_REMEDY, Journal
 from .protocol import SEARCHED_LAYER, SHIPS_LAYER
 from .schema import (
@@ -91,15 +90,14 @@ class Output:
                 # The record goes last: it is what tells a resumed run that the output is finished.
                 for file in sorted(Path(folder).iterdir(), key=lambda file: file == record):
                     main = file.name.lower() == self.path.name.lower()
-                    os.replace(file, self.path if main else self.path.with_name(file.name))
+                    file.replace(self.path if main else self.path.with_name(file.name))
 
     def _open_record(self, mode: int) -> gdal.Dataset:
         return gdal.OpenEx(str(self._record), gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR | mode, ["GPKG"])
 
     def _fill(self, dataset: gdal.Dataset, results: Sequence[Result], failed: Sequence[str]) -> None:
         crs = results[0].journal.crs
-        dataset.StartTransaction()
-        try:
+        with transaction(dataset):
             ships = create_ships_layer(dataset, crs)
             searched = create_searched_layer(dataset, crs, results[0].journal.provenance)
             for journal, footprint in results:
@@ -109,11 +107,6 @@ class Output:
             metadata = _metadata([result.journal.provenance for result in results], failed)
             for layer in (ships, searched):
                 layer.SetMetadata(metadata)
-            dataset.FlushCache()
-        except BaseException:
-            dataset.RollbackTransaction()
-            raise
-        dataset.CommitTransaction()
 
     def _convert(self, record: Path, crs: osr.SpatialReference | None) -> None:
         options = []
@@ -134,9 +127,9 @@ class Output:
             layers=[SHIPS_LAYER],
             layerCreationOptions=self._options,
         )
-        converted.FlushCache()
-        del converted
-        dataset.DeleteLayer(SHIPS_LAYER)
+        converted.Close()
+        with transaction(dataset):
+            dataset.DeleteLayer(SHIPS_LAYER)
 
 
 def _metadata(provenances: Sequence[Mapping[str, str]], failed: Sequence[str]) -> dict[str, str]:

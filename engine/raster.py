@@ -70,4 +70,9 @@ def _open(source: str) -> gdal.Dataset:
         if len(parts) != 1:
             raise RasterError(f"The file holds {len(parts)} images. Name one of them: {', '.join(parts[:4])}")
         dataset = gdal.Open(parts[0])
+    if dataset.GetDriver().ShortName == "SENTINEL2" and ":10m:" in dataset.GetDescription():
+        # GDAL only warns of a missing band, and reads it as zeros.
+        for band in ("B02", "B03", "B04"):
+            if not any(band in PurePath(name).name for name in dataset.GetFileList()):
+                raise RasterError(f"The product has no file for band {band}. Download or unpack it again.")
     return dataset

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from osgeo import gdal
 from qgis.core import (
     QgsDistanceArea,
+    QgsNetworkAccessManager,
+    QgsNetworkReplyContent,
     QgsPointXY,
     QgsProcessingContext,
     QgsProcessingException,
@@ -20,6 +24,7 @@ from qgis.core import (
     QgsRectangle,
 )
 from qgis.PyQt.QtCore import Qt, QThread
+from qgis.PyQt.QtNetwork import QNetworkReply
 
 from .branding import tr
 
@@ -31,7 +36,9 @@ def is_file_layer(layer: QgsRasterLayer) -> bool:
 
 
 def file_stem(layer: QgsRasterLayer) -> str:
-    return re.sub(r"[^\w\- ]", "_", layer.name())[:60].strip() or "imagery"
+    # A layer given by its address is named after it, access key and all.
+    name = "web layer" if "url=" in layer.name() else layer.name()
+    return re.sub(r"[^\w\- ]", "_", name)[:60].strip() or "imagery"
 
 
 class FileSource:
@@ -57,7 +64,7 @@ class ServiceSource:
     def __init__(
         self, layer: QgsRasterLayer, extent: QgsRectangle, resolution_m: float, context: QgsProcessingContext
     ) -> None:
-        self._name, self._stem, self._crs = layer.name(), file_stem(layer), layer.crs()
+        self._stem, self._crs = file_stem(layer), layer.crs()
         self._transforms = context.transformContext()
         self._provider = layer.dataProvider().clone()
         self._provider.moveToThread(None)  # so that the task's thread may adopt it
@@ -80,17 +87,18 @@ class ServiceSource:
         self._provider.moveToThread(QThread.currentThread())
         pipe, download, writer = QgsRasterPipe(), QgsRasterBlockFeedback(), QgsRasterFileWriter(path)
         pipe.set(self._provider)
-        writer.setCreateOptions(["TILED=YES", "BIGTIFF=IF_SAFER"])
+        writer.setCreationOptions(["TILED=YES", "BIGTIFF=IF_SAFER"])
         feedback.canceled.connect(download.cancel, Qt.ConnectionType.DirectConnection)
         download.progressChanged.connect(feedback.setProgress, Qt.ConnectionType.DirectConnection)
-        failed = int(writer.writeRaster(pipe, *self._size, self._extent, self._crs, self._transforms, download))
+        with _failed_requests() as unanswered:
+            failed = int(writer.writeRaster(pipe, *self._size, self._extent, self._crs, self._transforms, download))
         if feedback.isCanceled():
             raise QgsProcessingException(tr("Cancelled."))
         if failed:
             raise QgsProcessingException(
                 tr("Cannot save the imagery in {0}. Check that the disk has room.").format(folder)
             )
-        self._check_delivered(path, download.errors(), feedback)
+        self._check_delivered(path, bool(unanswered or download.errors()), feedback)
         return path
 
     def _map_units_per_pixel(self, extent: QgsRectangle, resolution_m: float) -> float:
@@ -101,18 +109,35 @@ class ServiceSource:
         step = resolution_m * reach / ruler.measureLine(centre, QgsPointXY(centre.x(), centre.y() + reach))
         return float(min(self._provider.nativeResolutions() or [step], key=lambda zoom: abs(math.log(zoom / step))))
 
-    def _check_delivered(self, path: str, errors: list[str], feedback: QgsProcessingFeedback) -> None:
+    def _check_delivered(self, path: str, server_failed: bool, feedback: QgsProcessingFeedback) -> None:
         """QGIS reports success, and writes a transparent image, when the server does not answer."""
         dataset = gdal.Open(path)
         blank = dataset.GetRasterBand(dataset.RasterCount).GetHistogram(-0.5, 0.5, 1, approx_ok=0)[0]
+        dataset.Close()
         share = blank / math.prod(self._size)
-        print("DEBUG", share, errors)
-        if share == 1 or (share and errors):
+        if share == 1 or (share and server_failed):
             message = tr(
                 "The server of '{0}' sent no imagery for {1:.0%} of the extent, so it was not searched. "
                 "Check the connection, and that the layer draws there at this resolution."
             )
-            raise QgsProcessingException(message.format(self._name, share))
+            raise QgsProcessingException(message.format(self._stem, share))
         if share:
             message = tr("'{0}' has no imagery for {1:.1%} of the extent. That part is not searched.")
-            feedback.pushWarning(message.format(self._name, share))
+            feedback.pushWarning(message.format(self._stem, share))
+
+
+@contextmanager
+def _failed_requests() -> Iterator[set[str]]:
+    """The addresses that this thread asked for in vain. "Not found" is how a server says that it has no tile."""
+    failed: set[str] = set()
+    answers = (QNetworkReply.NetworkError.NoError, QNetworkReply.NetworkError.ContentNotFoundError)
+
+    def note(reply: QgsNetworkReplyContent) -> None:
+        (failed.discard if reply.error() in answers else failed.add)(reply.request().url().toString())
+
+    finished = QgsNetworkAccessManager.instance().finished[QgsNetworkReplyContent]
+    finished.connect(note)
+    try:
+        yield failed
+    finally:
+        finished.disconnect(note)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import string
+
 import cv2
 import numpy as np
 
@@ -25,3 +27,13 @@ def vary_appearance(pixels: Array, rng: np.random.Generator) -> Array:
     if rng.random() < 0.2:
         image += rng.standard_normal((*image.shape[:2], 1), np.float32) * rng.uniform(0.004, 0.03)
     return (image.clip(0, 1) * 255 + 0.5).astype(np.uint8)
+
+
+def add_lettering(pixels: Array, rng: np.random.Generator) -> None:
+    """Write on the picture, as base maps and watermarks do. A row of pale letters is much like a row of boats."""
+    alphabet = list(string.ascii_uppercase + (string.ascii_lowercase + string.digits) * int(rng.integers(2)) + "  ")
+    text, origin = "".join(rng.choice(alphabet, 14)), (int(rng.integers(-20, 60)), int(rng.integers(20, len(pixels))))
+    font, size, thickness = int(rng.integers(5)), rng.uniform(0.3, 1), int(rng.integers(1, 3))
+    if rng.random() < 0.5:
+        cv2.putText(pixels, text, origin, font, size, (20, 20, 20), thickness + 2, cv2.LINE_AA)
+    cv2.putText(pixels, text, origin, font, size, rng.uniform(190, 255, 3).tolist(), thickness, cv2.LINE_AA)

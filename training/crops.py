@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from ..engine.boxes import LENGTH, WIDTH, Array, corners, from_corners, half_axes
-from .appearance import vary_appearance
+from .appearance import add_lettering, vary_appearance
 from .scenes import Scene
 
 CROP_PX = 192
@@ -72,6 +72,8 @@ class CropSampler:
             target = np.array(divmod(rng.choice(free), CROP_PX)[::-1]) * 0.75 + CROP_PX / 8
             angle = rng.integers(4) * np.pi / 2 if rng.random() < 0.25 else rng.uniform(0, 2 * np.pi)
             paint(crop, self.scenes[spot.scene], spot, placement(spot, target, angle, flip=rng.random() < 0.5))
+        if not len(crop.boxes) and rng.random() < 0.1:
+            add_lettering(crop.pixels, rng)
         crop.pixels = vary_appearance(crop.pixels, rng)
         crop.pixels[crop.owners < 0] = 0
         return crop

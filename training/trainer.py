@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -118,7 +117,7 @@ class Trainer:
         partial = checkpoint.with_suffix(".partial")
         states = [part.state_dict() for part in self._stateful()]
         torch.save({"progress": asdict(self.progress), "states": states}, partial)
-        os.replace(partial, checkpoint)
+        partial.replace(checkpoint)
 
     def _restore(self, checkpoint: Path) -> None:
         saved = torch.load(checkpoint, map_location=self.device, weights_only=True)

@@ -13,10 +13,10 @@ from ..detections import make_detections
 from ..errors import ModelError
 
 # Stock oriented models are trained on DOTA, and would report these too.
-NOT_SHIPS = frozenset(
-    "plane, storage tank, baseball diamond, tennis court, basketball court, ground track field, harbor, bridge, "
-    "large vehicle, small vehicle, helicopter, roundabout, soccer ball field, swimming pool, container crane, "
-    "airport, helipad".split(", ")
+NOT_SHIPS = (
+    *("plane", "helicopter", "helipad", "airport", "large vehicle", "small vehicle", "roundabout", "bridge"),
+    *("harbor", "container crane", "storage tank", "swimming pool", "baseball diamond", "tennis court"),
+    *("basketball court", "ground track field", "soccer ball field"),
 )
 
 

@@ -1,0 +1,180 @@
+"""The plugin in real QGIS, started away from the checkout."""
+
+import io
+import json
+import os
+import shutil
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, quote, urlsplit
+
+import pytest
+from osgeo import gdal
+from PIL import Image
+
+from support import ROOT, Outcome, read_layer, share_in_common
+
+HALF_WORLD_M = 20037508.342789244
+EXTENT = "400000,400440,6649696,6650000 [EPSG:32631]"
+
+
+@pytest.fixture
+def environment(tmp_path):
+    settings = tmp_path / "profiles" / "default" / "QGIS"
+    settings.mkdir(parents=True)
+    shutil.copy(ROOT / "resources" / "profile.ini", settings / "QGIS3.ini")
+    return os.environ | {
+        "QT_QPA_PLATFORM": "offscreen",
+        "DISPLAY": "",  # QGIS will not start with none set, even offscreen
+        "QGIS_CUSTOM_CONFIG_PATH": str(tmp_path),
+        "QGIS_PLUGINPATH": str(ROOT / ".dev" / "plugins"),
+        "XDG_CACHE_HOME": str(tmp_path / "cache"),
+        "no_proxy": "127.0.0.1",
+    }
+
+
+@pytest.fixture
+def process(environment, tmp_path):
+    def run(**values):
+        words = ["qgis_process", "run", "shipdetector:detect", "--", *(f"{key}={v}" for key, v in values.items())]
+        return subprocess.run(words, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=200)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def expected(harbour, tmp_path_factory):
+    return Outcome(harbour, tmp_path_factory.mktemp("expected") / "a.gpkg").ships
+
+
+def test_processing_gives_what_the_command_line_gives(process, harbour, expected, tmp_path):
+    run = process(INPUT=harbour, OUTPUT="a.gpkg")
+    assert run.returncode == 0, run.stderr
+    assert read_layer(tmp_path / "a.gpkg") == expected
+    again = process(INPUT=harbour, OUTPUT="a.gpkg")
+    assert again.returncode and "already exists" in again.stderr and "Traceback" not in again.stderr
+
+
+def test_processing_passes_its_options_on(process, harbour, tmp_path):
+    (tmp_path / "west.geojson").write_text(
+        '{"type": "Polygon", "coordinates": [[[1, 59], [1.2105, 59], [1.2105, 61], [1, 61], [1, 59]]]}'
+    )
+    options = {"CONFIDENCE": 0.3, "BANDS": "3,2,1", "MIN_LENGTH": 14, "DEVICE": "cpu", "SCALES": "1"}
+    run = process(INPUT=harbour, OUTPUT="a.shp", AOI="west.geojson", **options)
+    assert run.returncode == 0, run.stderr
+    settings = {"confidence": 0.3, "bands": (3, 2, 1), "min_length_m": 14, "scales": [1]}
+    direct = Outcome(harbour, tmp_path / "b.gpkg", aoi=str(tmp_path / "west.geojson"), **settings).ships
+    assert share_in_common(direct, read_layer(tmp_path / "a.shp")) == 1
+    assert len(direct) < len(Outcome(harbour, tmp_path / "c.gpkg", **settings).ships)
+
+
+def test_the_desktop_from_toolbar_to_unload(environment, harbour, expected, tmp_path):
+    environment |= {"SCENARIO_FOLDER": str(tmp_path), "SCENARIO_RASTER": str(harbour)}
+    words = ["qgis", "--nologo", "--noversioncheck", "--code", ROOT / "tests" / "desktop_scenario.py"]
+    subprocess.run(words, cwd=tmp_path, env=environment, capture_output=True, timeout=280, check=True)
+    seen = json.loads((tmp_path / "seen.json").read_text())
+    assert "exception" not in seen, seen["exception"]
+    assert seen["no_raster"]["status"] == "Open a raster first."
+    assert read_layer(seen["toolbar"]["source"]) == expected
+    assert seen["toolbar"]["status"] == f"Ships found: {len(expected)}"
+    assert [seen["toolbar"]["renderer"], *seen["toolbox"]] == ["RuleRenderer"] * 2
+    assert 0 < len(read_layer(seen["view"]["source"])) < len(expected)
+    assert "no band 9" in seen["missing_band"]["alert"] and "band numbers" in seen["bad_bands"]["alert"]
+    assert seen["cancelled"]["alert"].startswith("Cancelled")
+    assert seen["runtimes_loaded"] == []
+    assert seen["left_after_unload"] == [False] * 3 and seen["reloaded"]
+
+
+WMS = """<WMS_Capabilities version="1.3.0" xmlns:xlink="http://www.w3.org/1999/xlink"><Capability><Request><GetMap>
+<Format>image/png</Format><DCPType><HTTP><Get><OnlineResource xlink:href="{address}/wms?"/></Get></HTTP></DCPType>
+</GetMap></Request><Layer><Name>harbour</Name><Title>harbour</Title><CRS>EPSG:3857</CRS>
+<BoundingBox CRS="EPSG:3857" minx="0" miny="8000000" maxx="500000" maxy="9000000"/></Layer></Capability>
+</WMS_Capabilities>"""
+WMTS = """<Capabilities xmlns="http://www.opengis.net/wmts/1.0" xmlns:ows="http://www.opengis.net/ows/1.1"><Contents>
+<Layer><ows:Identifier>harbour</ows:Identifier><Format>image/png</Format>
+<ows:WGS84BoundingBox><ows:LowerCorner>1 59</ows:LowerCorner><ows:UpperCorner>2 61</ows:UpperCorner>
+</ows:WGS84BoundingBox><Style isDefault="true"><ows:Identifier>default</ows:Identifier></Style>
+<TileMatrixSetLink><TileMatrixSet>web</TileMatrixSet></TileMatrixSetLink>
+<ResourceURL format="image/png" resourceType="tile" template="{address}/tiles/{{TileMatrix}}/{{TileCol}}/{{TileRow}}"/>
+</Layer><TileMatrixSet><ows:Identifier>web</ows:Identifier><ows:SupportedCRS>EPSG:3857</ows:SupportedCRS>
+<TileMatrix><ows:Identifier>18</ows:Identifier><ScaleDenominator>2132.729583849784</ScaleDenominator>
+<TopLeftCorner>-20037508.342789244 20037508.342789244</TopLeftCorner><TileWidth>256</TileWidth>
+<TileHeight>256</TileHeight><MatrixWidth>262144</MatrixWidth><MatrixHeight>262144</MatrixHeight></TileMatrix>
+</TileMatrixSet></Contents></Capabilities>"""
+
+
+class MapHandler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        url = urlsplit(self.path)
+        query = {key.upper(): value for key, value in parse_qsl(url.query)}
+        if url.path.startswith("/tiles/"):
+            zoom, column, row = map(int, url.path.split("/")[2:])
+            if column % 2 and self.server.failing:
+                return self.send_error(self.server.failing)
+            side = 2 * HALF_WORLD_M / 2**zoom
+            left, top = column * side - HALF_WORLD_M, HALF_WORLD_M - row * side
+            body = self.render((left, top - side, left + side, top), 256, 256)
+        elif "BBOX" in query:
+            body = self.render(list(map(float, query["BBOX"].split(","))), int(query["WIDTH"]), int(query["HEIGHT"]))
+        else:
+            body = (WMS if url.path == "/wms" else WMTS).format(address=self.server.address).encode()
+        self.send_response(200)
+        self.send_header("Content-Type", "text/xml" if body.startswith(b"<") else "image/png")
+        self.end_headers()
+        self.wfile.write(body)
+
+    def render(self, bounds, width, height):
+        options = {"outputBounds": bounds, "width": width, "height": height, "resampleAlg": "cubic"}
+        tile = gdal.Warp("", self.server.raster, format="MEM", dstSRS="EPSG:3857", **options)
+        content = io.BytesIO()
+        Image.fromarray(tile.ReadAsArray().transpose(1, 2, 0)).save(content, "PNG")
+        return content.getvalue()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(harbour):
+    with ThreadingHTTPServer(("127.0.0.1", 0), MapHandler) as server:
+        server.raster, server.failing, server.address = str(harbour), None, f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def web_layer(kind, server):
+    service = "crs=EPSG:3857&format=image/png&layers=harbour"
+    return {
+        "xyz": f"wms://type=xyz&zmin=0&zmax=19&url={server.address}{quote('/tiles/{z}/{x}/{y}')}",
+        "wms": f"wms://{service}&styles=&url={server.address}/wms",
+        "wmts": f"wms://{service}&styles=default&tileMatrixSet=web&url={server.address}/WMTSCapabilities.xml",
+    }[kind]
+
+
+@pytest.mark.parametrize("kind", ["xyz", "wms", "wmts"])
+def test_web_layers(kind, server, process, expected, tmp_path):
+    run = process(INPUT=web_layer(kind, server), EXTENT=EXTENT, RESOLUTION=0.35, OUTPUT="a.gpkg")
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert share_in_common(expected, read_layer(tmp_path / "a.gpkg")) >= 0.9
+
+
+@pytest.mark.parametrize("fault", ["down", "failing", "no extent"])
+def test_a_web_layer_that_was_not_searched_is_an_error(fault, server, process, tmp_path):
+    server.failing = 503
+    if fault == "down":
+        server.shutdown()
+        server.server_close()
+    run = process(
+        INPUT=web_layer("xyz", server), OUTPUT="a.gpkg", **({} if fault == "no extent" else {"EXTENT": EXTENT})
+    )
+    assert run.returncode and ("Give an extent" if fault == "no extent" else "sent no imagery") in run.stderr
+    assert not (tmp_path / "a.gpkg").exists()
+
+
+def test_tiles_that_do_not_exist_are_left_out_of_the_footprint(server, process, tmp_path):
+    server.failing = 404
+    run = process(INPUT=web_layer("xyz", server), EXTENT=EXTENT, OUTPUT="a.gpkg")
+    assert run.returncode == 0 and "That part is not searched" in run.stdout
+    assert len(read_layer(tmp_path / "a.gpkg", "ships_searched")[0].shape.geoms) > 1
