@@ -3,7 +3,7 @@ from hypothesis import Phase, settings
 
 from ship_detector.engine import pipeline
 from ship_detector.engine.gdal_session import configure_gdal
-from ship_detector.training.synthetic import draw_harbour, write_harbour
+from ship_detector.training.synthetic import write_harbour
 from support import BrightnessDetector
 
 settings.register_profile(
@@ -22,5 +22,5 @@ def exact_detector(monkeypatch):
 @pytest.fixture(scope="session")
 def harbour(tmp_path_factory):
     path = tmp_path_factory.mktemp("harbour") / "harbour.tif"
-    write_harbour(str(path), draw_harbour()[0])
+    write_harbour(str(path))
     return path

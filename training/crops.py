@@ -21,8 +21,9 @@ OVERSIZE_PX = 210
 SHORTEST_SHIP_PX = 5
 LARGE_SHIP_PX = 90
 
-SHIP_SHARE, HARD_SHARE = 0.68, 0.17  # the rest of the crops fall anywhere
-HARD_SPOTS = 3000
+SHIP_SHARE, HARD_SHARE = 0.56, 0.26  # the rest of the crops fall anywhere
+HARD_SPOTS = 6000
+WORST_MISTAKE = 12  # more is as likely a missing label
 MAX_PATCHES = 4
 VISIBLE_SHARE = 0.55  # of a cut ship, for it to be a target; less is ignored
 _KEEL = np.linspace(-1, 1, 33)
@@ -32,6 +33,7 @@ class Spot(NamedTuple):
     scene: int
     point: Array
     scale: float
+    mistake: float = 0  # how badly the network did there
 
 
 @dataclass
@@ -55,11 +57,12 @@ class CropSampler:
         self.scenes = scenes
         self.hard_spots: list[Spot] = []
         # Less than proportional, so that a few marinas do not crowd out every other kind of ship.
-        self._by_ships = np.cumsum([np.count_nonzero(~scene.difficult) ** 0.6 for scene in scenes])
+        self._by_ships = np.cumsum([np.count_nonzero(~scene.difficult) ** 0.45 for scene in scenes])
         self._by_size = np.cumsum([scene.pixels.size**0.5 for scene in scenes])
 
-    def remember_false_alarms(self, spots: Sequence[Spot]) -> None:
+    def remember_mistakes(self, spots: Sequence[Spot]) -> None:
         self.hard_spots = [*self.hard_spots, *spots][-HARD_SPOTS:]
+        self._by_mistake = np.cumsum([min(spot.mistake, WORST_MISTAKE) for spot in self.hard_spots])
 
     def draw(self, rng: np.random.Generator) -> Crop:
         crop = empty_crop()
@@ -89,7 +92,7 @@ class CropSampler:
             shift = rng.uniform(-1, 1) if ship[LENGTH] * scale > OVERSIZE_PX else 0
             return Spot(index, ship[:2] + shift * half_axes(ship[None])[0][0], scale)
         if kind < SHIP_SHARE + HARD_SHARE and self.hard_spots:
-            spot = self.hard_spots[rng.integers(len(self.hard_spots))]
+            spot = self.hard_spots[_weighted(self._by_mistake, rng)]
             return spot._replace(scale=spot.scale * _log_uniform(0.85, 1.18, rng))
         index = _weighted(self._by_size, rng)
         point = rng.uniform(0.1, 0.9, 2) * self.scenes[index].pixels.shape[1::-1]

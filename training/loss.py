@@ -18,23 +18,23 @@ from ..engine.boxes import ANGLE, LENGTH, WIDTH
 from .crops import Crop, Spot
 from .networks.head import Predictions
 
-BOX_GAIN, SCORE_GAIN, AXIS_GAIN = 7.5, 1.0, 2.5
+BOX_GAIN, SCORE_GAIN, AXIS_GAIN = 7.5, 1.5, 2.5
 CELLS_PER_SHIP = 10
-CROWD = 4  # ships in a crop
+CROWD = 3  # ships in a crop
 FINEST_STRIDE = 4
-FALSE_ALARM_SCORE = 0.25
+LEAST_MISTAKE = 0.3  # summed squared error of the scores in a crop
 # Score mass per crop under which a batch counts as nearly empty; dividing by less would blow it up.
-LEAST_WEIGHT = 8
+LEAST_WEIGHT = 4
 
 
 def detection_loss(predictions: Predictions, crops: Sequence[Crop]) -> tuple[Tensor, list[Spot]]:
-    """The loss, and where the worst false alarm of each crop lies."""
+    """The loss, and where each crop went most wrong."""
     boxes, logits, axes, anchors = predictions
     target_boxes, target_scores = torch.zeros_like(boxes), torch.zeros_like(logits)
     # Counted ship by ship, one marina would outweigh a hundred crops of lone ships and of land.
-    emphasis = logits.new_tensor([(CROWD / max(len(crop.boxes), CROWD)) ** 0.5 for crop in crops])[:, None]
+    emphasis = logits.new_tensor([(CROWD / max(len(crop.boxes), CROWD)) ** 0.75 for crop in crops])[:, None]
     taught = emphasis[..., None].expand_as(logits).clone()
-    false_alarms = []
+    mistakes = []
     with torch.no_grad():
         scores = logits.sigmoid()
         columns, rows = anchors.long().cpu().numpy().T
@@ -48,9 +48,12 @@ def detection_loss(predictions: Predictions, crops: Sequence[Crop]) -> tuple[Ten
             unknown = _covered(anchors, boxes.new_tensor(crop.ignored))
             unknown |= boxes[index, :, LENGTH] < boxes.new_tensor(crop.labelled_from_px[rows, columns])
             taught[index, unknown & ~on_ship] = 0
-            score, cell = (scores[index].amax(1) * ~(unknown | on_ship)).max(0)
-            if score > FALSE_ALARM_SCORE and (spot := crop.spot_at(columns[int(cell)], rows[int(cell)])):
-                false_alarms.append(spot)
+            # Cells on a ship count only for what they miss: a second box there is merged away.
+            errors = torch.where(on_ship, (target_scores[index] - scores[index]).amax(1), scores[index].amax(1))
+            errors = errors.clamp(min=0).square() * taught[index, :, 0]
+            cell, size = int(errors.argmax()), float(errors.sum())
+            if size > LEAST_MISTAKE and (spot := crop.spot_at(columns[cell], rows[cell])):
+                mistakes.append(spot._replace(mistake=size))
 
     score_loss = functional.binary_cross_entropy_with_logits(logits, target_scores, taught, reduction="sum")
     weights = target_scores.sum(2) * emphasis
@@ -62,7 +65,7 @@ def detection_loss(predictions: Predictions, crops: Sequence[Crop]) -> tuple[Ten
     # A square has no axis to get right, and a slender hull depends on it.
     axis_loss = axis_error.norm(dim=1) * (wanted[:, LENGTH] / wanted[:, WIDTH]).log().clamp(0.1, 2)
     total = SCORE_GAIN * score_loss + (weights * (BOX_GAIN * box_loss + AXIS_GAIN * axis_loss)).sum()
-    return total / weights.sum().clamp(min=LEAST_WEIGHT * len(crops)), false_alarms
+    return total / weights.sum().clamp(min=LEAST_WEIGHT * len(crops)), mistakes
 
 
 def _covered(anchors: Tensor, boxes: Tensor) -> Tensor:

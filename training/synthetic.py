@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import sys
+import argparse
 
 import numpy as np
 from osgeo import gdal
@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFilter
 
 from ship_detector.engine.boxes import Array, half_axes
 from ship_detector.engine.gdal_session import configure_gdal
+from ship_detector.engine.windows import Window, blocks
 
 SIZE_PX = (1100, 760)
 PIXEL_SIZE_M = 0.4
@@ -100,16 +101,24 @@ def _draw_bulk_carrier(canvas: _Canvas, box: Array) -> None:
     canvas.block(box, 0.8, 0.85, 0.4, (180, 170, 156))
 
 
-def write_harbour(path: str, pixels: Array) -> None:
-    rows, columns = pixels.shape[:2]
-    options = ["PHOTOMETRIC=RGB", "TILED=YES"]
-    dataset = gdal.GetDriverByName("GTiff").Create(path, columns, rows, 3, gdal.GDT_Byte, options)
+def write_harbour(path: str, size_px: tuple[int, int] = SIZE_PX, tiled: bool = True) -> None:
+    """A GeoTIFF of the harbour, repeated as often as the size takes."""
+    options = ["PHOTOMETRIC=RGB", "COMPRESS=DEFLATE", "ZLEVEL=1", "BIGTIFF=IF_SAFER", f"TILED={tiled}"]
+    dataset = gdal.GetDriverByName("GTiff").Create(path, *size_px, 3, gdal.GDT_Byte, options)
     dataset.SetGeoTransform((ORIGIN[0], PIXEL_SIZE_M, 0, ORIGIN[1], 0, -PIXEL_SIZE_M))
     dataset.SetProjection(CRS)
     dataset.SetMetadataItem("TIFFTAG_IMAGEDESCRIPTION", "A synthetic harbour, drawn by Ship Detector")
-    dataset.WriteArray(pixels.transpose(2, 0, 1))
+    band = draw_harbour()[0].transpose(2, 0, 1).take(range(size_px[0]), 2, mode="wrap")
+    for rows in blocks(Window(0, 0, *size_px), size_px[0], 256):
+        dataset.WriteArray(band.take(range(rows.top, rows.bottom), 1, mode="wrap"), 0, rows.top)
+    dataset.Close()
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m training.synthetic", description=__doc__)
+    parser.add_argument("path")
+    parser.add_argument("--side", type=int, metavar="PX", help="repeat it to fill a square")
+    parser.add_argument("--striped", action="store_true", help="write an untiled file")
+    arguments = parser.parse_args()
     configure_gdal()
-    write_harbour(sys.argv[1], draw_harbour()[0])
+    write_harbour(arguments.path, (arguments.side,) * 2 if arguments.side else SIZE_PX, not arguments.striped)

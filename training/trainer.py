@@ -91,18 +91,18 @@ class Trainer:
         rng = np.random.default_rng([self.seed, self.progress.steps, shard])
         crops = [self.sampler.draw(rng) for _ in range(size)]
         images = torch.from_numpy(np.stack([crop.pixels for crop in crops])).to(self.device)
-        loss, false_alarms = detection_loss(self.network(images.permute(0, 3, 1, 2) / 255), crops)
-        return torch.autograd.grad(loss, self.parameters), loss.item(), false_alarms
+        loss, mistakes = detection_loss(self.network(images.permute(0, 3, 1, 2) / 255), crops)
+        return torch.autograd.grad(loss, self.parameters), loss.item(), mistakes
 
     @torch.no_grad()
     def _step(self, shards: list[tuple[Sequence[Tensor], float, list[Spot]]]) -> None:
-        gradients, losses, false_alarms = zip(*shards)
+        gradients, losses, mistakes = zip(*shards)
         for parameter, parts in zip(self.parameters, zip(*gradients)):
             parameter.grad = sum(parts[1:], parts[0])
         if torch.nn.utils.clip_grad_norm_(self.parameters, 10, foreach=True).isfinite():
             for optimizer in self.optimizers:
                 optimizer.step()
-        self.sampler.remember_false_alarms([spot for spots in false_alarms for spot in spots])
+        self.sampler.remember_mistakes([spot for spots in mistakes for spot in spots])
         self.progress.steps += 1
         self.progress.loss += (float(np.mean(losses)) - self.progress.loss) / min(self.progress.steps, 200)
         share = max(0.002, min(1, 10 / self.progress.steps))

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import tempfile
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +13,9 @@ import shapely
 from osgeo import gdal
 
 from ..engine.boxes import from_corners
+from ..engine.cards import ModelCard
 from ..engine.errors import ShipDetectorError
-from ..engine.metrics import Comparison
+from ..engine.metrics import Comparison, score
 from ..engine.pipeline import run_job
 from ..engine.protocol import SHIPS_LAYER, Event, Failure, Job, Settings
 from ..engine.raster import Raster
@@ -20,6 +23,18 @@ from ..engine.schema import read_rows
 from .datasets.dota import read_labels
 
 LOWEST_CONFIDENCE = 0.02
+
+
+def validate(card: ModelCard, model: Path, images: Sequence[Path]) -> ModelCard:
+    """The card with the confidence of the best F1, and scores for each name prefix (`isaid` in `isaid_07.jpg`)."""
+    comparisons = compare(images, str(model))
+    confidence = min(max(round(score(comparisons, 1).best_confidence, 2), 0.05), 0.9)
+    groups = defaultdict(list)
+    for image, comparison in zip(images, comparisons):
+        groups[image.stem.partition("_")[0] if "_" in image.stem else "validation"].append(comparison)
+    scores = {name: asdict(score(group, confidence)) for name, group in groups.items()}
+    rounded = {name: {key: round(value, 3) for key, value in group.items()} for name, group in scores.items()}
+    return replace(card, confidence=confidence, scores=rounded)
 
 
 def compare(images: Sequence[Path], model: str | None) -> list[Comparison]:
