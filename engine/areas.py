@@ -11,13 +11,15 @@ from shapely import affinity
 
 from .errors import LayerError, OptionError
 from .gdal_session import failing_as
-from .georef import on_earth, parse_crs, reproject
+from .georef import Georeference, on_earth, parse_crs, reprojection
 from .raster import Raster
+from .windows import Window
 
 Fetch = Callable[[shapely.Geometry], Iterable[shapely.Geometry]]
 
-OUTLINE_POINTS = 64
-MARGIN = 0.02  # of the raster's size, so that clipping leaves no false shore on its edge
+OUTLINE_POINTS = 256
+MARGIN_PX = 8  # so that rounding in the clip takes nothing off the edge
+CONTINENT_M = 3e6
 
 
 def extent_in_pixels(bounds: Sequence[float], crs_name: str | None, raster: Raster) -> shapely.Geometry:
@@ -26,12 +28,14 @@ def extent_in_pixels(bounds: Sequence[float], crs_name: str | None, raster: Rast
         left, bottom, right, top = bounds
         if left > right and crs and crs.IsGeographic():  # across the antimeridian
             right += 360
-        return _to_pixels(lambda _: [shapely.box(left, bottom, right, top)], crs, raster, margin_px=0)
+        return _to_pixels(lambda _: [shapely.box(left, bottom, right, top)], crs, raster, raster.extent)
 
 
-def layer_in_pixels(source: str, raster: Raster, margin_px: float = 0) -> shapely.Geometry:
-    """The union of a layer's polygons near the raster. `source` is PATH or PATH|layername=NAME."""
+def layer_in_pixels(source: str, raster: Raster, near: Window) -> shapely.Geometry:
+    """The union of a layer's polygons near a part of the raster. `source` is PATH or PATH|layername=NAME."""
     path, _, name = source.partition("|layername=")
+    if "|" in path + name:
+        raise LayerError(f"Cannot use the options in {source}. Give the layer as PATH or PATH|layername=NAME.")
     with failing_as(LayerError, f"read the layer {source}", "Give a polygon layer that QGIS can open."):
         dataset = gdal.OpenEx(path, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
         layer = _polygon_layer(dataset, path, name)
@@ -43,9 +47,11 @@ def layer_in_pixels(source: str, raster: Raster, margin_px: float = 0) -> shapel
             layer.SetSpatialFilterRect(*region.bounds)
             for feature in layer:
                 if geometry := feature.GetGeometryRef():
-                    yield shapely.from_wkb(bytes(geometry.GetLinearGeometry().ExportToIsoWkb()), on_invalid="fix")
+                    surface = ogr.ForceToMultiPolygon(geometry.GetLinearGeometry())
+                    surface.CloseRings()
+                    yield from filter(None, [shapely.from_wkb(bytes(surface.ExportToIsoWkb()), on_invalid="ignore")])
 
-        return _to_pixels(fetch, crs, raster, margin_px)
+        return _to_pixels(fetch, crs, raster, near)
 
 
 def _polygon_layer(dataset: gdal.Dataset, path: str, name: str) -> ogr.Layer:
@@ -63,28 +69,35 @@ def _polygon_layer(dataset: gdal.Dataset, path: str, name: str) -> ogr.Layer:
     return usable[0]
 
 
-def _to_pixels(fetch: Fetch, crs: osr.SpatialReference | None, raster: Raster, margin_px: float) -> shapely.Geometry:
+def _to_pixels(fetch: Fetch, crs: osr.SpatialReference | None, raster: Raster, near: Window) -> shapely.Geometry:
     georef = raster.georef
-    if not georef.crs:
-        crs = None  # a layer drawn over an unreferenced image is in the image's coordinates, whatever it says
-    margin_px += MARGIN * max(raster.columns, raster.rows)
-    frame = shapely.box(-margin_px, -margin_px, raster.columns + margin_px, raster.rows + margin_px)
-    outline = georef.to_map(shapely.get_coordinates(frame.segmentize(frame.length / OUTLINE_POINTS)))
-    turns = [0]
-    if crs:
-        outline = reproject(outline, georef.crs, crs)
-        if not np.isfinite(outline).all():
-            return shapely.Polygon()  # the raster lies where the layer's projection does not reach
-        if crs.IsGeographic():
-            outline[:, 0], turns = np.unwrap(outline[:, 0], period=360), [-360, 0, 360]
-
-    # Clip first: a world coastline has points that the raster's projection cannot hold.
+    # A layer drawn over an unreferenced image is in the image's coordinates, whatever it says.
+    crs = crs if georef.crs else None
     parts = []
-    for turn in turns:
-        region = affinity.translate(shapely.make_valid(shapely.Polygon(outline)), turn)
+    # Clip first: a world coastline has points that the raster's projection cannot hold.
+    for region in _regions(crs, georef, near):
         for shape in fetch(region):
-            near = shapely.make_valid(shapely.force_2d(shape)).intersection(region)
-            parts += [part for part in shapely.get_parts(shapely.get_parts(near)) if part.area]
-    dense = shapely.segmentize(np.array(parts, object), shapely.LineString(outline).length / (8 * OUTLINE_POINTS))
-    placed = shapely.transform(dense, lambda xy: georef.to_pixels(reproject(xy, crs, georef.crs) if crs else xy))
+            clipped = shapely.make_valid(shapely.force_2d(shape)).intersection(region)
+            parts += [part for part in shapely.get_parts(shapely.get_parts(clipped)) if part.area]
+    dense = np.array([part.segmentize(part.length / OUTLINE_POINTS) for part in parts], object)
+    reproject = reprojection(crs, georef.crs)
+    placed = shapely.transform(dense, lambda points: georef.to_pixels(reproject(points)))
     return shapely.union_all(shapely.make_valid(placed), grid_size=2**-10)
+
+
+def _regions(crs: osr.SpatialReference | None, georef: Georeference, near: Window) -> list[shapely.Geometry]:
+    """The window in the given CRS; in degrees, once for each way of writing its longitudes."""
+    frame = shapely.box(*near.grown(MARGIN_PX))
+    outline = georef.to_map(shapely.get_coordinates(frame.segmentize(frame.length / OUTLINE_POINTS)))
+    if crs and georef.crs and not crs.IsGeographic() and not crs.IsSame(georef.crs):
+        metres = 111_000 if georef.crs.IsGeographic() else georef.crs.GetLinearUnits()
+        if np.ptp(outline, 0).max() * metres > CONTINENT_M:
+            # Such a raster does not fit in a local projection, and its own can hold anything in one.
+            return [shapely.box(-1e9, -1e9, 1e9, 1e9)]
+    outline = reprojection(georef.crs, crs)(outline)
+    if not np.isfinite(outline).all():
+        return []  # the raster lies where the layer's projection does not reach
+    turns = [0]
+    if crs and crs.IsGeographic():
+        outline[:, 0], turns = np.unwrap(outline[:, 0], period=360), [-360, 0, 360]
+    return [affinity.translate(shapely.make_valid(shapely.Polygon(outline)), turn) for turn in turns]

@@ -28,6 +28,8 @@ def choose_bands(
         if max(wanted) > count:
             raise OptionError(f"There is no band {max(wanted)}: the raster has {count}. Choose from 1 to {count}.")
         return BandChoice(tuple(wanted), "as asked")
+    if count in (4, 8) and [name.lower() for name in names] == [f"b{number + 1}" for number in range(count)]:
+        names = ()  # they only count the bands
     for labels, reason in ((names, "from the band names"), (colours, "from the colour tags")):
         for patterns in NAME_PATTERNS:
             numbers = tuple(_find(pattern, labels) for pattern in patterns)

@@ -18,6 +18,10 @@ class LayerError(ShipDetectorError):
     """A vector layer or a label file cannot be used."""
 
 
+class OutsideAreaError(LayerError):
+    """The area to search misses the raster."""
+
+
 class ModelError(ShipDetectorError):
     """The model cannot be loaded or run."""
 

@@ -10,22 +10,22 @@ from osgeo import gdal, ogr, osr
 
 from .errors import ShipDetectorError
 
+QUIET = "CPLQuietErrorHandler"
 BLOCK_CACHE_BYTES = 96 * 2**20  # GDAL's default grows to 5% of the machine's memory
 
 
 def configure_gdal() -> None:
     for module in (gdal, ogr, osr):
         module.UseExceptions()
-    gdal.SetErrorHandler("CPLQuietErrorHandler")  # or it prints what it also raises, from its own threads too
+    gdal.SetErrorHandler(QUIET)  # or it prints what it also raises, from its own threads too
     osr.SetPROJEnableNetwork(False)
     gdal.SetCacheMax(BLOCK_CACHE_BYTES)
-    # Otherwise the missing part of a cut-off JPEG reads as plain grey, with only a warning.
-    gdal.SetConfigOption("GDAL_ERROR_ON_LIBJPEG_WARNING", "TRUE")
 
 
 @contextmanager
 def failing_as(error: type[ShipDetectorError], action: str, remedy: str) -> Iterator[None]:
     """Turn a failure of GDAL or of the file system into one line."""
+    gdal.PushErrorHandler(QUIET)  # the bindings pass warnings down this stack, not to the global handler
     try:
         yield
     except (RuntimeError, OSError) as cause:
@@ -33,6 +33,8 @@ def failing_as(error: type[ShipDetectorError], action: str, remedy: str) -> Iter
         # SQLite's failures quote the whole statement before they give the cause.
         reason = re.sub(r"sqlite3_\w+\(.*?\) failed: ", "", reason.partition("\nMay be")[0], flags=re.DOTALL)
         raise error(f"Cannot {action}: {reason.rstrip('. ')[:300]}. {remedy}") from cause
+    finally:
+        gdal.PopErrorHandler()
 
 
 @contextmanager

@@ -5,6 +5,10 @@ Points are arrays whose last axis is (x, y). Longitude comes before latitude.
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Callable
+from pathlib import Path
+
 import numpy as np
 from osgeo import gdal, osr
 from pyproj import Geod
@@ -30,11 +34,26 @@ def on_earth(crs: osr.SpatialReference | None) -> osr.SpatialReference | None:
     return crs.Clone()
 
 
-def reproject(points: Array, source: osr.SpatialReference, target: osr.SpatialReference) -> Array:
-    if not points.size or source.IsSame(target):
-        return points
-    moved = osr.CoordinateTransformation(source, target).TransformPoints(points.reshape(-1, 2).tolist())
-    return np.array(moved)[:, :2].reshape(points.shape)
+def reprojection(source: osr.SpatialReference | None, target: osr.SpatialReference | None) -> Callable[[Array], Array]:
+    """A function of points. It leaves them as they are if either side has no CRS."""
+    transformation = osr.CoordinateTransformation(source, target) if source and target else None
+
+    def reproject(points: Array) -> Array:
+        if transformation is None or not points.size:
+            return points
+        return np.array(transformation.TransformPoints(points.reshape(-1, 2).tolist()))[:, :2].reshape(points.shape)
+
+    return reproject
+
+
+def read_prj(beside: Path) -> osr.SpatialReference | None:
+    """The CRS in the .prj file of the same stem, if there is a readable one."""
+    crs = parse_crs("EPSG:4326")
+    for path in (beside.with_suffix(".prj"), beside.with_suffix(".PRJ")):
+        with contextlib.suppress(OSError, RuntimeError):
+            crs.ImportFromESRI(path.read_text("utf-8-sig", errors="replace").splitlines())
+            return on_earth(crs)
+    return None
 
 
 def near_longitude(points: Array, longitude: float) -> Array:
@@ -51,7 +70,7 @@ def geodesics(start: Array, end: Array) -> tuple[Array, Array]:
 class Georeference:
     def __init__(self, dataset: gdal.Dataset) -> None:
         self._transformer: gdal.Transformer | None = None
-        self._wgs84 = parse_crs("EPSG:4326")
+        wgs84 = parse_crs("EPSG:4326")
         affine = dataset.GetGeoTransform(can_return_null=True)
         self.crs = on_earth(dataset.GetSpatialRef())
         if affine in (None, (0, 1, 0, 0, 0, 1)):
@@ -61,7 +80,11 @@ class Georeference:
                 self.crs = on_earth(dataset.GetGCPSpatialRef())
             elif dataset.GetMetadata("RPC"):
                 self._transformer = gdal.Transformer(dataset, None, ["METHOD=RPC", "RPC_PIXEL_ERROR_THRESHOLD=0.001"])
-                self.crs = self._wgs84
+                self.crs = wgs84
+        elif not self.crs:
+            self.crs = read_prj(Path(dataset.GetDescription()))  # GDAL takes a world file, but not this
+        self.lacks_crs = not self.crs and (affine != UNREFERENCED or self._transformer is not None)
+        self._to_wgs84 = reprojection(self.crs, wgs84)
         self._origin, self._linear = np.reshape(affine, (2, 3))[:, 0], np.reshape(affine, (2, 3))[:, 1:]
         if not abs(np.linalg.det(self._linear)) > 0:
             raise RasterError("The raster's georeferencing gives its pixels no size. Georeference it again.")
@@ -82,7 +105,7 @@ class Georeference:
         return pixels
 
     def to_lonlat(self, pixels: Array) -> Array:
-        return near_longitude(reproject(self.to_map(pixels), self.crs, self._wgs84), 0)
+        return near_longitude(self._to_wgs84(self.to_map(pixels)), 0)
 
     def ground_steps_m(self, pixel: Array) -> Array:
         """East and north metres (rows) for one step along a row and one down a column (columns)."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
 
 import numpy as np
 from osgeo import gdal
@@ -17,7 +18,7 @@ from .windows import Window, blocks
 
 PATCH_PX = 256
 PATCHES = 64
-UNDECLARED_FILL = -9999  # and below
+PLAUSIBLE = (-9999, 1e30)  # these and beyond are fill, declared or not
 NO_DATA = "There is only nodata where the search was asked for, so nothing was searched. Check the raster and the area."
 
 
@@ -28,11 +29,11 @@ class Imagery:
         pixel_size_m: float | None,
         bands: Sequence[int] = (),
         limits: Sequence[float] = (),
-        scene: Window | None = None,
+        sought: Sequence[Window] = (),
     ) -> None:
-        """`scene` is the part that the stretch is fitted to, if not the whole raster."""
+        """`sought` lists the parts that will be searched, if not the whole raster."""
         self.raster = raster
-        self._scene = scene or raster.extent
+        self._sought = [part.clipped(raster.extent) for part in sought if part.clipped(raster.extent).area]
         every = [raster.dataset.GetRasterBand(number + 1) for number in range(raster.dataset.RasterCount)]
         if gdal.DataTypeIsComplex(every[0].DataType):
             raise RasterError("The raster holds complex numbers, as radar data does. Use optical imagery.")
@@ -77,7 +78,7 @@ class Imagery:
             with np.errstate(over="ignore"):
                 missing |= np.all([band == nodata for band, nodata in zip(values, self._nodata)], 0)
         if values.dtype.kind != "u":
-            missing |= ~(np.isfinite(values) & (values > UNDECLARED_FILL)).all(0)
+            missing |= ~((values > PLAUSIBLE[0]) & (values < PLAUSIBLE[1])).all(0)
         if self._mask is not None:
             missing |= self._mask.ReadAsArray(*place) == 0
         return values, missing
@@ -95,7 +96,7 @@ class Imagery:
 
         # Real alpha is mostly fully opaque. Infrared under that tag is not, and is near 0 on water.
         seen = self._sample(opacities)
-        return alpha if seen and np.isin(np.concatenate(seen), (255, 65535)).mean() > 0.5 else None
+        return alpha if not seen or np.isin(np.concatenate(seen), (255, 65535)).mean() > 0.5 else None
 
     def _choose_stretch(self, chosen: list[gdal.Band], limits: Sequence[float]) -> Stretch | None:
         if self._palette is not None:
@@ -107,6 +108,8 @@ class Imagery:
 
         def valid_values(window: Window) -> Array | None:
             values, missing = self._read_values(window)
+            if values.dtype.kind in "iu":  # saturated, or undeclared fill
+                missing |= (values == np.iinfo(values.dtype).max).all(0)
             return None if missing.all() else np.where(missing, np.nan, values).astype(np.float32)
 
         if not (samples := self._sample(valid_values)):
@@ -115,11 +118,13 @@ class Imagery:
 
     def _sample(self, read: Callable[[Window], Array | None]) -> list[Array]:
         """Patches spread over the scene, closer together while too few of them hold anything."""
+        lattices = _lattices(self.raster.extent)
+        if self._sought:
+            # The same first look as a search of everything, so the same stretch; then only what is sought.
+            lattices = chain([next(lattices)], *map(_lattices, self._sought))
         samples: list[Array] = []
-        for patches in _lattices(self._scene):
-            for patch in patches:
-                if len(samples) < 2 * PATCHES and (sample := read(patch)) is not None:
-                    samples.append(sample)
+        for patches in lattices:
+            samples += islice((sample for sample in map(read, patches) if sample is not None), 2 * PATCHES)
             if len(samples) >= PATCHES // 4:
                 break
         return samples

@@ -5,9 +5,11 @@ Each save is one transaction, so a run that is killed at any moment leaves a con
 
 from __future__ import annotations
 
+import glob
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import numpy as np
 import shapely
@@ -26,20 +28,27 @@ WRITE_REMEDY = "Check that the disk has room and that you may write there, then 
 
 
 class Journal:
-    def __init__(self, path: Path, crs: osr.SpatialReference | None, provenance: Mapping[str, str]) -> None:
-        self.path, self.crs, self.provenance = path, crs, provenance
+    def __init__(self, folder: Path, crs: osr.SpatialReference | None, provenance: Mapping[str, str]) -> None:
+        self.crs, self.provenance = crs, provenance
+        source = provenance["source"]
+        self._prefix = f"{PurePath(source).stem[:40]}-{zlib.crc32(source.encode()):08x}-"
+        # Named for the imagery and settings, so that another search never takes its place.
+        self.path = folder / f"{self._prefix}{provenance['fingerprint'][:12]}.gpkg"
         self.ships = 0
         self._saved_steps = 0
 
-    def load(self) -> SearchState | None:
-        """The saved state, unless there is none, or it is of other imagery or settings."""
-        if not self.path.exists():
-            return None
+    def rivals(self) -> list[Path]:
+        """Unfinished searches of a raster of this name, with other pixels or settings."""
         with self._writing():
+            return [path for path in self.path.parent.glob(f"{glob.escape(self._prefix)}*.gpkg") if path != self.path]
+
+    def load(self) -> SearchState | None:
+        with self._writing():
+            if not self.path.exists():
+                return None
+        with failing_as(OutputError, f"carry on from {self.path}", "Delete that file to start again."):
             dataset = self._open()
             ships = dataset.GetLayerByName(SHIPS_LAYER)
-            if ships.GetMetadataItem("fingerprint") != self.provenance["fingerprint"]:
-                return None
             saved = dataset.GetLayerByName(STATE_TABLE).GetFeature(1)
             self.ships, self._saved_steps = ships.GetFeatureCount(), saved["steps_done"]
             pending = np.frombuffer(bytes.fromhex(saved["pending"]), DETECTION).copy()
@@ -49,7 +58,7 @@ class Journal:
         state = SearchState()
         with self._writing():
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            fresh = self.path.with_suffix(".new.gpkg")
+            fresh = self.path.with_name(f"new-{self.path.name}")
             for leftover in (fresh, Path(f"{self.path}-journal"), Path(f"{self.path}-wal")):
                 leftover.unlink(missing_ok=True)
             with transaction(create_geopackage(str(fresh))) as dataset:
@@ -63,8 +72,7 @@ class Journal:
         with self._writing(), transaction(self._open()) as dataset:
             table, ships = dataset.GetLayerByName(STATE_TABLE), dataset.GetLayerByName(SHIPS_LAYER)
             saved = table.GetFeature(1)
-            ours = ships.GetMetadataItem("fingerprint") == self.provenance["fingerprint"]
-            if not ours or saved["steps_done"] != self._saved_steps:
+            if saved["steps_done"] != self._saved_steps:
                 raise OutputError("Another run is writing the same output. Let it finish, or choose another output.")
             for name, value in _pack(state).items():
                 saved.SetField(name, value)

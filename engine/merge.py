@@ -14,8 +14,7 @@ VOTING_IOU = 0.6
 PART_INSIDE = 0.75  # of a box's area within a longer one; a tug alongside has less
 CUT_PART_INSIDE = 0.5
 PART_LENGTH = 0.75  # of that longer box
-# No box is displaced by one with less than this share of its score. So a result at a higher confidence
-# is a subset of one at a lower, and a doubtful long box cannot swallow a row of certain boats.
+# A box with less than this share of another's score neither displaces nor moves it.
 WEAKEST_RIVAL = 0.5
 GROUP_SIZE = 4  # a box around this many surer ones is a pontoon and its boats, not a ship and its cargo
 PAIRS_AT_ONCE = 20_000
@@ -47,11 +46,14 @@ def settle(pending: Array, frontier_y: float = math.inf) -> tuple[Array, Array]:
     boxes, scores = found["box"], found["score"]
     rank = scores * np.where(found["cut"], WEAKEST_RIVAL, 1)
     whole, part = _nested_pairs(found)
-    dropped = np.bincount(whole[scores[part] > scores[whole]], minlength=len(found)) >= GROUP_SIZE
+    # Pieces cut by a window, and second sightings at a seam, are no evidence of a group.
+    uncut = np.unique(part[~found["cut"][part]])
+    surer = np.isin(part, uncut[_survivors(boxes[uncut], scores[uncut])]) & (scores[part] > scores[whole])
+    dropped = np.bincount(whole[surer], minlength=len(found)) >= GROUP_SIZE
     swallows = ~dropped[whole] & (rank[whole] >= WEAKEST_RIVAL * scores[part])
     dropped[part[swallows]] = True
     kept = np.flatnonzero(~dropped)
-    kept = kept[_suppress(boxes[kept], rank[kept]) == np.arange(len(kept))]
+    kept = kept[_survivors(boxes[kept], rank[kept])]
 
     final = envelopes(boxes)[:, 3] < frontier_y
     # A long box may yet turn out to be a group, so its parts wait for it.
@@ -67,6 +69,10 @@ def _nested_pairs(found: Array) -> tuple[Array, Array]:
     inside = intersection_areas(boxes[whole], boxes[part]) / areas(boxes[part])
     nested = inside > np.where(found["cut"][part], CUT_PART_INSIDE, PART_INSIDE)
     return whole[nested], part[nested]
+
+
+def _survivors(boxes: Array, rank: Array) -> Array:
+    return _suppress(boxes, rank) == np.arange(len(boxes))
 
 
 def _suppress(boxes: Array, rank: Array) -> Array:

@@ -13,6 +13,7 @@ from osgeo import gdal, osr
 
 from .errors import OutputError
 from .gdal_session import failing_as, transaction
+from .georef import read_prj, reprojection
 from .journal import WRITE_REMEDY, Journal
 from .protocol import SEARCHED_LAYER, SHIPS_LAYER
 from .schema import (
@@ -34,7 +35,8 @@ FORMATS = {
     ".kml": ("KML", []),
     ".csv": ("CSV", ["GEOMETRY=AS_WKT", "CREATE_CSVT=YES", "WRITE_BOM=YES"]),
 }
-SHAPEFILE_COMPANIONS = (".prj", ".qpj", ".qix", ".sbn", ".sbx")  # stale ones would misplace or hide ships
+SHAPEFILE_INDEXES = (".qix", ".sbn", ".sbx")  # stale ones would hide ships
+PRJ_USERS = (".shp", ".csv", ".bil", ".asc", ".jpg", ".jpeg", ".png", ".tif")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -54,7 +56,8 @@ class Output:
         self._record = path if self.driver == "GPKG" else path.with_name(f"{path.name}.searched.gpkg")
 
     def exists(self) -> bool:
-        return self.path.exists() and self.path.stat().st_size > 0
+        with failing_as(OutputError, f"use {self.path}", "Choose another output."):
+            return self.path.exists() and self.path.stat().st_size > 0
 
     def check_replaceable(self) -> None:
         if self.driver == "GPKG" and self.exists():
@@ -66,6 +69,20 @@ class Output:
             raise OutputError("KML needs a georeferenced raster. Choose another format.")
         if earlier and bool(crs) != bool(earlier[0].journal.crs):
             raise OutputError("Rasters with and without a CRS cannot share one layer. Give a folder as the output.")
+        if (
+            not earlier
+            and self._prj_is_shared()
+            and not (crs and (theirs := read_prj(self.path)) and theirs.IsSame(crs))
+        ):
+            raise OutputError(
+                f"{self.path.with_suffix('.prj')} gives another file a different CRS. Choose another name."
+            )
+
+    def _prj_is_shared(self) -> bool:
+        if self.path.suffix.lower() not in PRJ_USERS or not self.path.with_suffix(".prj").exists():
+            return False
+        others = (self.path.with_suffix(suffix) for suffix in PRJ_USERS if suffix != self.path.suffix.lower())
+        return not self.exists() or any(path.exists() for path in others)
 
     def fingerprints(self) -> list[str]:
         """Of the searches that the existing output holds."""
@@ -85,12 +102,21 @@ class Output:
                 self._fill(create_geopackage(str(record)), results, failed)
                 if self.driver != "GPKG":
                     self._convert(record, results[0].journal.crs)
-                for suffix in SHAPEFILE_COMPANIONS if self.driver == "ESRI Shapefile" else ():
-                    self.path.with_suffix(suffix).unlink(missing_ok=True)
-                # The record goes last: it is what tells a resumed run that the output is finished.
-                for file in sorted(Path(folder).iterdir(), key=lambda file: file == record):
-                    main = file.name.lower() == self.path.name.lower()
-                    file.replace(self.path if main else self.path.with_name(file.name))
+                self._move_into_place(record)
+
+    def _move_into_place(self, record: Path) -> None:
+        # SQLite would replay a deleted predecessor's log into the new file.
+        stale = [Path(f"{self._record}{ending}") for ending in ("-wal", "-shm", "-journal")]
+        if self.driver == "ESRI Shapefile":
+            stale += map(self.path.with_suffix, SHAPEFILE_INDEXES)
+        if self.path.suffix.lower() in PRJ_USERS:
+            stale.append((record.with_name(self.path.name) if self._prj_is_shared() else self.path).with_suffix(".prj"))
+        for path in stale:
+            path.unlink(missing_ok=True)
+        # The record goes last: it is what tells a resumed run that the output is finished.
+        for file in sorted(record.parent.iterdir(), key=lambda file: file == record):
+            main = file.name.lower() == self.path.name.lower()
+            file.replace(self.path if main else self.path.with_name(file.name))
 
     def _open_record(self, mode: int) -> gdal.Dataset:
         return gdal.OpenEx(str(self._record), gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR | mode, ["GPKG"])
@@ -150,10 +176,10 @@ def _reprojected(
     if not source or not target or source.IsSame(target):
         yield from rows
         return
-    transformation, geographic = osr.CoordinateTransformation(source, target), target.IsGeographic()
+    reproject, geographic = reprojection(source, target), target.IsGeographic()
 
     def move(points: np.ndarray) -> np.ndarray:
-        moved = np.array(transformation.TransformPoints(points.tolist()))[:, :2]
+        moved = reproject(points)
         if not np.isfinite(moved).all():
             raise OutputError(
                 "The rasters lie too far apart to share the first one's CRS. Give a folder as the output."

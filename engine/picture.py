@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 
 from .errors import LayerError, OutputError
 from .gdal_session import configure_gdal, failing_as
-from .georef import on_earth, reproject
+from .georef import on_earth, reprojection
 from .grid import Grid
 from .imagery import Imagery
 from .levels import Level
@@ -34,10 +34,9 @@ def draw_picture(source: str, ships: str, path: str) -> None:
     with failing_as(LayerError, f"read {ships}", "Give the output of a detection."):
         dataset = gdal.OpenEx(ships, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
         layer = dataset.GetLayerByName(SHIPS_LAYER) or dataset.GetLayer(0)
-        crs = on_earth(layer.GetSpatialRef())
+        reproject = reprojection(on_earth(layer.GetSpatialRef()), georef.crs)
         for row in read_rows(layer):
-            outline = shapely.get_coordinates(row.shape)
-            outline = reproject(outline, crs, georef.crs) if crs and georef.crs else outline
+            outline = reproject(shapely.get_coordinates(row.shape))
             pen.line((grid.from_raster(georef.to_pixels(outline)) * level.scale).ravel().tolist(), OUTLINE, 2)
     with failing_as(OutputError, f"write {path}", "Name a PNG file in a folder that you may write to."):
         image.save(path, "PNG")

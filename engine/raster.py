@@ -53,8 +53,8 @@ class Raster:
 
     def file_stamps(self) -> list[tuple[str, int, int]]:
         """Name, size and time of each file, to tell whether the imagery has changed."""
-        # QGIS rewrites the statistics sidecar merely by drawing the layer.
-        names = [name for name in self.dataset.GetFileList() or [] if not name.endswith(".aux.xml")]
+        # Statistics and overviews come and go as QGIS draws the layer.
+        names = [name for name in self.dataset.GetFileList() or [] if not name.endswith((".aux.xml", ".ovr"))]
         stats = [(PurePath(name).name, gdal.VSIStatL(name)) for name in names]
         return [(name, stat.size, stat.mtime) for name, stat in stats if stat]
 
@@ -75,4 +75,10 @@ def _open(source: str) -> gdal.Dataset:
         for band in ("B02", "B03", "B04"):
             if not any(band in PurePath(name).name for name in dataset.GetFileList()):
                 raise RasterError(f"The product has no file for band {band}. Download or unpack it again.")
+    if dataset.GetDriver().ShortName == "ENVI":
+        # GDAL takes a short one for a sparse file.
+        values = dataset.RasterXSize * dataset.RasterYSize * dataset.RasterCount
+        size = values * gdal.GetDataTypeSize(dataset.GetRasterBand(1).DataType) // 8
+        if gdal.VSIStatL(source).size < size and dataset.GetMetadataItem("file_compression", "ENVI") != "1":
+            raise RasterError("The file is shorter than its header says. Copy it again.")
     return dataset

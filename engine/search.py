@@ -82,7 +82,7 @@ class Search:
             ships = no_detections()
             if (frontier_y := self._frontier(step, state.steps_done)) is not None:
                 ships, state.pending = settle(state.pending, frontier_y)
-            ships = ships[ships["score"] >= self.confidence]
+                state.searched = [shapely.union_all(state.searched).simplify(0)]
             yield ships if self.area is None else ships[shapely.intersects_xy(self.area, *ships["box"][:, :2].T)]
 
     def _cores(self, level: Level) -> list[Window]:
@@ -123,7 +123,9 @@ class Search:
             found = np.concatenate([self._search_core(level, part)[0] for part in halves])
         else:
             found = found[np.isin(found["label"], self._labels) & (found["box"][:, WIDTH] > 0.5)]
-            found = self._place(fuse(found), present, window, core, level.extent)
+            found = fuse(found)
+            # Now, so that a box which will not be reported cannot displace one that would.
+            found = self._place(found[found["score"] >= self.confidence], present, window, core, level.extent)
         return found, [coverage.outline(present[core.slices_in(window)], core)]
 
     @staticmethod

@@ -12,7 +12,7 @@ import shapely
 from .areas import extent_in_pixels, layer_in_pixels
 from .boxes import Array, polygons
 from .detectors.onnx import OnnxDetector
-from .errors import LayerError, OptionError, RasterError
+from .errors import OptionError, OutsideAreaError, RasterError
 from .grid import Grid
 from .imagery import Imagery
 from .measure import measure
@@ -25,7 +25,9 @@ from .version import VERSION
 from .windows import Window
 
 MOST_PIXELS = 30 * 10**9
+MOST_SPREAD = 10  # the bounds of a scattered area may be this many times the limit
 QUAY_M, QUAY_PX = 20, 10  # how far inland of a coastline a ship may seem to lie; in pixels if their size is unknown
+QUAYSIDE_PX = 2000  # of land beyond the search, so that clipping leaves no false shore under a ship
 UNEVEN_PIXELS = 0.15
 OUTLINE_STEP_PX = 512
 
@@ -38,7 +40,7 @@ class Survey:
         self.acquired = self.raster.acquired()
         area = self._area_in_pixels()
         region = self.raster.extent if area is None else Window.around(area.bounds).clipped(self.raster.extent)
-        if region.area > MOST_PIXELS:
+        if (region.area if area is None else max(area.area, region.area / MOST_SPREAD)) > MOST_PIXELS:
             raise RasterError(
                 f"{region.width:,} x {region.height:,} pixels is over the limit of {MOST_PIXELS // 10**9} billion "
                 "for one search. Choose a smaller extent or area of interest."
@@ -50,19 +52,24 @@ class Survey:
         if size_m is None and (settings.min_length_m or settings.max_length_m):
             raise OptionError("Lengths in metres are unknown without georeferencing. Give the pixel size.")
 
-        scene = self.raster.extent if self.raster.extent.area <= MOST_PIXELS else region
-        self.imagery = Imagery(self.raster, size_m, settings.bands, settings.stretch, scene)
+        parts = [] if area is None else [Window.around(part.bounds) for part in shapely.get_parts(area)]
+        self.imagery = Imagery(self.raster, size_m, settings.bands, settings.stretch, parts)
         self.scales = sorted(settings.scales or plan_scales(self.grid, detector.card), reverse=True)
         self.confidence = settings.confidence or detector.card.confidence
         self.area = None if area is None else self._on_grid(area)
         self._quay_px = QUAY_M / size_m if size_m else QUAY_PX
         self.land = None
         if settings.land:
-            self.land = self._on_grid(layer_in_pixels(settings.land, self.raster, margin_px=4 * self._quay_px))
+            self.land = self._on_grid(layer_in_pixels(settings.land, self.raster, region.grown(QUAYSIDE_PX)))
             if self.land.is_empty:
                 self.warnings.append("The land layer has no polygon on this raster, so it removes nothing.")
         self.search = Search(self.imagery, self.grid, detector, self.scales, self.confidence, self.area)
         self.provenance = self._provenance()
+
+    def describe(self) -> str:
+        size = f"{self.provenance['pixel_size_m']} m" if self.grid.pixel_size_m else "unknown size"
+        choices = "; ".join(f"{key} {self.provenance[key]}" for key in ("bands", "stretch", "scales", "confidence"))
+        return f"{self.raster.columns} x {self.raster.rows} pixels of {size}; {choices}"
 
     def ship_rows(self, ships: Array) -> list[Row]:
         if self.land is not None:
@@ -103,17 +110,19 @@ class Survey:
         if settings.extent:
             limits.append(extent_in_pixels(settings.extent, settings.extent_crs, self.raster))
         if settings.aoi:
-            limits.append(layer_in_pixels(settings.aoi, self.raster))
+            limits.append(layer_in_pixels(settings.aoi, self.raster, self.raster.extent))
         if len(limits) == 1:
             return None
         area = shapely.intersection_all(limits)
         if area.area < 1:
-            raise LayerError("The area to search does not overlap the raster. Check the area and its CRS.")
+            raise OutsideAreaError("The area to search does not overlap the raster. Check the area and its CRS.")
         return area
 
     def _ground_grid(self, region: Window) -> Grid:
         raster = self.raster
         if not raster.georef.crs:
+            if raster.georef.lacks_crs and not self.settings.pixel_size_m:
+                self.warnings.append("The raster has coordinates but no CRS. Assign it one to get lengths in metres.")
             return Grid(raster.columns, raster.rows, pixel_size_m=self.settings.pixel_size_m)
         if self.settings.pixel_size_m:
             self.warnings.append("The raster is georeferenced, so the pixel size that was given is ignored.")

@@ -21,9 +21,9 @@ CANCEL_POLL_SECONDS = 0.05
 STATUS_SECONDS = 2
 
 
-def run_in_worker(job: Job, feedback: QgsProcessingFeedback) -> None:
-    """Relay the job's events to `feedback`. Raises if it fails or is cancelled."""
-    failures, next_status = [], 0.0
+def run_in_worker(job: Job, feedback: QgsProcessingFeedback) -> list[str]:
+    """Relay the job's events to `feedback`, and return the files written. Raises if it fails or is cancelled."""
+    written, failures, next_status = [], [], 0.0
     for event in _events(job, feedback):
         if isinstance(event, Progress):
             feedback.setProgress(100 * event.fraction)
@@ -36,8 +36,10 @@ def run_in_worker(job: Job, feedback: QgsProcessingFeedback) -> None:
             (feedback.pushWarning if event.warning else feedback.pushInfo)(event.text)
         else:
             feedback.pushInfo(str(event))
+            written.append(event.path)
     if failures:
         raise QgsProcessingException(failures[0])
+    return written
 
 
 def _events(job: Job, feedback: QgsProcessingFeedback) -> Iterator[Event]:

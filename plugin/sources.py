@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import os
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -55,7 +57,7 @@ class FileSource:
         # The CRS was set in QGIS, and the file does not know of it.
         path = str(folder / f"{self._stem}.vrt")
         gdal.Translate(path, self._path, outputSRS=self._assigned_crs)
-        return path
+        return _dated_by(self._assigned_crs, path)
 
 
 class ServiceSource:
@@ -64,7 +66,7 @@ class ServiceSource:
     def __init__(
         self, layer: QgsRasterLayer, extent: QgsRectangle, resolution_m: float, context: QgsProcessingContext
     ) -> None:
-        self._stem, self._crs = file_stem(layer), layer.crs()
+        self._address, self._stem, self._crs = layer.source(), file_stem(layer), layer.crs()
         self._transforms = context.transformContext()
         self._provider = layer.dataProvider().clone()
         self._provider.moveToThread(None)  # so that the task's thread may adopt it
@@ -99,7 +101,7 @@ class ServiceSource:
                 tr("Cannot save the imagery in {0}. Check that the disk has room.").format(folder)
             )
         self._check_delivered(path, bool(unanswered or download.errors()), feedback)
-        return path
+        return _dated_by(self._address, path)
 
     def _map_units_per_pixel(self, extent: QgsRectangle, resolution_m: float) -> float:
         ruler = QgsDistanceArea()
@@ -124,6 +126,13 @@ class ServiceSource:
         if share:
             message = tr("'{0}' has no imagery for {1:.1%} of the extent. That part is not searched.")
             feedback.pushWarning(message.format(self._stem, share))
+
+
+def _dated_by(request: str, path: str) -> str:
+    """The engine resumes only if a file's time is unchanged, and this one is written anew for each run."""
+    seconds = 10**9 + zlib.crc32(request.encode()) % 2**29
+    os.utime(path, (seconds, seconds))
+    return path
 
 
 @contextmanager

@@ -30,8 +30,8 @@ def test_the_bundled_model_finds_the_synthetic_boats(harbour, tmp_path):
 @pytest.fixture(scope="module")
 def bad(harbour, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bad")
-    for name in ("cut.tif", "cut.jpg", "cut.png", "cut.jp2"):
-        gdal.Translate(str(folder / name), str(harbour))
+    for name in ("cut.tif", "cut.jpg", "cut.png", "cut.jp2", "short.dat"):
+        gdal.Translate(str(folder / name), str(harbour), options="-of ENVI" if ".dat" in name else "")
         content = (folder / name).read_bytes()
         (folder / name).write_bytes(content[: len(content) * 2 // 3])
     for name in ("text.tif", "text.onnx", "model.pt"):
@@ -49,6 +49,8 @@ def bad(harbour, tmp_path_factory):
     ("words", "message"),
     [
         *((name, "Cannot read the raster") for name in ("cut.tif", "cut.jpg", "cut.png", "cut.jp2", "text.tif")),
+        ("short.dat", "shorter than its header"),
+        (f"good.tif --output {300 * 'x'}.gpkg", "too long"),
         ("absent.tif", "No such file"),
         ("mosaic.vrt", "gone.tif"),
         ("huge.vrt", "limit of 30 billion"),

@@ -133,6 +133,13 @@ def test_a_tug_survives_and_deck_cargo_does_not():
     assert ordered(merged) == [list(tanker), list(tug)]
 
 
+def test_cut_pieces_and_second_sightings_do_not_outvote_their_ship():
+    pieces = [((x, 0, 250, 150, 0), 0.9) for x in (-400, -140, 140, 400)]
+    found = detections([((0, 0, 1100, 160, 0), 0.7), *pieces, *[((x, 0, 40, 12, 0), 0.75) for x in (0, 1, 90, 91)]])
+    found["cut"][1:5] = True
+    assert merge(found)["score"].tolist() == [0.7]
+
+
 def test_a_doubtful_long_box_does_not_swallow_certain_boats():
     assert len(merge(detections([((0, 0, 200, 40, 0), 0.2), ((0, 0, 30, 10, 1.5), 0.9)]))) == 2
 

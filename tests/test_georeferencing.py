@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import shapely
 from osgeo import gdal
+from PIL import Image
 
 from ship_detector.engine.georef import parse_crs
 from ship_detector.training.synthetic import draw_harbour
@@ -173,3 +174,25 @@ def test_an_unusable_area_is_an_error(coast, tmp_path, exact_detector):
     for aoi, message in ((elsewhere, "does not overlap"), (points, "no polygons"), ("absent.shp", "Cannot read")):
         assert message in Outcome(coast, tmp_path / "a.gpkg", aoi=aoi).errors
     assert not (tmp_path / "a.gpkg").exists()
+
+
+def test_a_world_file_with_and_without_a_prj(tmp_path, exact_detector):
+    Image.fromarray(paint([SHIP])).save(tmp_path / "a.png")
+    (tmp_path / "a.pgw").write_text("0.5\n0\n0\n-0.5\n500000.25\n6649999.75\n")
+    assert "no CRS" in Outcome(tmp_path / "a.png", tmp_path / "a.gpkg").warnings
+    (tmp_path / "a.prj").write_text(parse_crs(UTM[0]).ExportToWkt(["FORMAT=WKT1_ESRI"]))
+    assert lengths(Outcome(tmp_path / "a.png", tmp_path / "a.shp")) == [200]
+
+
+def test_a_local_extent_on_a_world_wide_mosaic(coast, tmp_path, exact_detector):
+    warped("EPSG:3857")(tmp_path / "port.tif", coast)
+    gdal.BuildVRT(str(tmp_path / "world.vrt"), [str(tmp_path / "port.tif")], outputBounds=(-2e7, -2e7, 2e7, 2e7))
+    area = {"extent": (500_000, 6_649_650, 500_450, 6_650_000), "extent_crs": UTM[0]}
+    assert lengths(Outcome(tmp_path / "world.vrt", tmp_path / "a.gpkg", **area)) == [20, 30, 50]
+
+
+def test_broken_rings_in_an_area_are_passed_over(coast, tmp_path, exact_detector):
+    rings = [[[3, 60]], [[3.005, 59.9], [3.1, 59.9], [3.1, 60.1], [3.005, 60.1], [3.005, 59.9]]]
+    features = [{"type": "Feature", "geometry": {"type": "Polygon", "coordinates": [ring]}} for ring in rings]
+    (tmp_path / "a.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    assert lengths(Outcome(coast, tmp_path / "a.gpkg", aoi=str(tmp_path / "a.geojson"))) == [50]

@@ -101,6 +101,12 @@ def test_fill_is_no_data_and_does_not_move_the_stretch(dtype, fill, nodata, tmp_
     assert np.abs(pixels[:, :520] - seen(write_raster(tmp_path / "b.tif", values))).max() <= 2
 
 
+def test_undeclared_white_fill_does_not_move_the_stretch(tmp_path):
+    filled = np.hstack([sensor(2047), np.full((560, 60, 3), 65535, np.uint16)])
+    plain = seen(write_raster(tmp_path / "b.tif", sensor(2047)))
+    assert np.abs(seen(write_raster(tmp_path / "a.tif", filled))[:, :520] - plain).max() <= 2
+
+
 def test_a_sliver_of_data_in_a_large_raster_is_found(tmp_path, exact_detector):
     values = np.zeros((6000, 6000), np.uint16)
     values[3340:3500, 3340:3500] = paint([[80, 80, 40, 12, 0]], (160, 160))[..., 0]
@@ -140,6 +146,7 @@ def test_a_palette_is_expanded(tmp_path):
         (["B02", "B03", "B04", "B08"], False, 10, (3, 2, 1)),
         (["B4, central wavelength 665 nm", "B3, central", "B2, central", "B8"], False, 10, (1, 2, 3)),
         (["Blue", "green", "Red edge", " RED "], False, 3, (4, 2, 1)),
+        (["b1", "b2", "b3", "b4"], True, 0.6, (1, 2, 3)),
         ([""] * 4, True, 0.6, (1, 2, 3)),
         ([""] * 8, False, 3, (6, 4, 2)),
         ([""] * 8, False, 1.2, (5, 3, 2)),

@@ -1,3 +1,4 @@
+import contextlib
 import csv
 import sqlite3
 
@@ -61,7 +62,7 @@ def test_overwriting_is_asked_for_and_spares_other_layers(scene, tmp_path):
     gdal.VectorTranslate(str(path), str(tmp_path / "copy.gpkg"), layerName="mine", accessMode="update")
     before = path.read_bytes()
     assert "already exists" in Outcome(scene, path).errors
-    assert "other rasters or settings" in Outcome(scene, path, resume=True, min_length_m=30).errors
+    assert "had other settings" in Outcome(scene, path, resume=True, min_length_m=30).errors
     assert not Outcome(scene, path, overwrite=True, bands=[7]).ok
     assert path.read_bytes() == before
     assert len(Outcome(scene, path, overwrite=True, min_length_m=30).ships) == 1
@@ -122,3 +123,27 @@ def test_the_footprint_leaves_out_nodata_and_no_data_is_not_no_ships(tmp_path):
         blank = write_raster(tmp_path / "b.tif", np.zeros((300, 300), dtype))
         assert "nothing was searched" in Outcome(blank, tmp_path / "b.gpkg").errors
     assert not list(tmp_path.glob("b.gpkg*"))
+
+
+def test_another_dataset_keeps_its_prj(scene, tmp_path):
+    other = write_raster(tmp_path / "other.tif", paint(TWO), ("EPSG:3857", (0, 1, 0, 0, 0, -1)))
+    assert Outcome(other, tmp_path / "port.shp").ok
+    before = (tmp_path / "port.prj").read_bytes()
+    assert "different CRS" in Outcome(scene, tmp_path / "port.csv", overwrite=True).errors
+    assert Outcome(other, tmp_path / "port.csv").ok
+    assert (tmp_path / "port.prj").read_bytes() == before
+
+
+def test_the_log_of_a_deleted_geopackage_does_not_come_back(scene, tmp_path):
+    assert Outcome(scene, tmp_path / "a.gpkg").ok
+    with contextlib.closing(sqlite3.connect(tmp_path / "a.gpkg")) as viewer:
+        viewer.executescript("pragma journal_mode = wal; delete from ships")
+        (tmp_path / "a.gpkg").unlink()
+        assert len(Outcome(scene, tmp_path / "a.gpkg").ships) == 2
+
+
+def test_a_batch_passes_over_repeats_and_rasters_outside_the_area(scene, tmp_path):
+    far = write_raster(tmp_path / "far.tif", paint(TWO), ("EPSG:32631", (300_000, 1, 0, 6e6, 0, -1)))
+    rasters, extent = [scene, far, f"{tmp_path}/./{scene.name}"], (500_000, 6_649_000, 501_000, 6_650_000)
+    outcome = Outcome(rasters, tmp_path / "a.gpkg", extent=extent)
+    assert len(outcome.ships) == 2 and "1 of 2 rasters done; 1 outside the area" in outcome.log

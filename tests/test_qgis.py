@@ -56,6 +56,11 @@ def test_processing_gives_what_the_command_line_gives(process, harbour, expected
     assert again.returncode and "already exists" in again.stderr and "Traceback" not in again.stderr
 
 
+def test_a_memory_output_becomes_a_temporary_file(process, harbour, tmp_path):
+    run = process(INPUT=harbour, OUTPUT="memory:")
+    assert run.returncode == 0 and run.stdout.strip().endswith("ships.gpkg") and not list(tmp_path.glob("memory*"))
+
+
 def test_processing_passes_its_options_on(process, harbour, tmp_path):
     (tmp_path / "west.geojson").write_text(
         '{"type": "Polygon", "coordinates": [[[1, 59], [1.2105, 59], [1.2105, 61], [1, 61], [1, 59]]]}'
@@ -158,6 +163,9 @@ def test_web_layers(kind, server, process, expected, tmp_path):
     run = process(INPUT=web_layer(kind, server), EXTENT=EXTENT, RESOLUTION=0.35, OUTPUT="a.gpkg")
     assert run.returncode == 0, run.stdout + run.stderr
     assert share_in_common(expected, read_layer(tmp_path / "a.gpkg")) >= 0.9
+    if kind == "xyz":
+        again = process(INPUT=web_layer(kind, server), EXTENT=EXTENT, RESOLUTION=0.35, OUTPUT="a.gpkg", RESUME=True)
+        assert "already finished" in again.stdout
 
 
 @pytest.mark.parametrize("fault", ["down", "failing", "no extent"])

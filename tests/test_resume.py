@@ -34,7 +34,7 @@ def interrupt(raster, path, after, action=None):
 
 @pytest.mark.parametrize("after", [1, 3, 5, 7, 11])
 def test_a_run_stopped_at_any_step_resumes_to_the_same_result(after, fleet, tmp_path, exact_detector, monkeypatch):
-    monkeypatch.setattr("ship_detector.engine.pipeline.SAVE_SECONDS", 0)
+    monkeypatch.setattr("ship_detector.engine.resumable.SAVE_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         interrupt(fleet, tmp_path / "a.gpkg", after)
     (journal,) = (tmp_path / "a.gpkg.incomplete").iterdir()
@@ -45,6 +45,14 @@ def test_a_run_stopped_at_any_step_resumes_to_the_same_result(after, fleet, tmp_
     assert "Carrying on" in resumed.log
     assert resumed.ships == Outcome(fleet, tmp_path / "b.gpkg").ships and len(resumed.ships) == 100
     assert read_layer(tmp_path / "a.gpkg", "ships_searched") == read_layer(tmp_path / "b.gpkg", "ships_searched")
+
+
+def test_another_search_leaves_an_unfinished_one_alone(fleet, tmp_path, exact_detector):
+    with pytest.raises(KeyboardInterrupt):
+        interrupt(fleet, tmp_path / "a.gpkg", 7)
+    assert Outcome(fleet, tmp_path / "a.gpkg", min_length_m=100).ok
+    assert "Carrying on" in Outcome(fleet, tmp_path / "a.gpkg", overwrite=True).log
+    assert not (tmp_path / "a.gpkg.incomplete").exists()
 
 
 def test_two_runs_on_one_output_do_not_double_the_ships(fleet, tmp_path, exact_detector):

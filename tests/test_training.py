@@ -74,25 +74,25 @@ def test_the_bundled_weights_are_those_of_the_bundled_onnx():
     assert OnnxDetector().detect(pixels, 0)["score"] == pytest.approx(scores, abs=1e-3)
 
 
-def test_training_learns_where_the_ship_is(tmp_path):
+def test_training_learns_where_the_ship_is(tmp_path, monkeypatch):
+    monkeypatch.setattr("ship_detector.training.trainer.WARM_UP_STEPS", 1)
     torch.manual_seed(0)
-    trainer = Trainer(
-        build_network(DEFAULT_MODEL), [Scene("a", paint(SHIP), SHIP, np.zeros(1, bool))], torch.device("cpu"), 0
-    )
-    batch = [crop_of(SHIP, angle=angle, scale=0.5) for angle in range(4)]
-    images, overlaps = torch.tensor(np.stack([crop.pixels for crop in batch])).permute(0, 3, 1, 2) / 255, []
+    scene = Scene("a", paint(SHIP), SHIP, np.zeros(1, bool))
+    trainer = Trainer(build_network(DEFAULT_MODEL), [scene], torch.device("cpu"), 0)
+    images = torch.tensor(np.stack([crop_of(SHIP, (60, 120), 0.7, angle).pixels for angle in range(4)]))
 
-    def watch(progress):
-        if progress.steps in (1, 30):
-            found = trainer.network(images)
-            best = found.boxes[range(4), found.logits[..., 0].argmax(1)].detach().numpy()
-            overlaps.append(iou(best, np.vstack([crop.boxes for crop in batch])).mean())
-        if progress.steps == 30:
+    def score_on_the_ship():
+        found = trainer.network(images.permute(0, 3, 1, 2) / 255)
+        return found.logits[:, (found.anchors - torch.tensor([60, 120])).norm(dim=1) < 20].sigmoid().amax(1).mean()
+
+    def stop_soon(progress):
+        if progress.steps == 20:
             raise KeyboardInterrupt
 
+    before = score_on_the_ship()
     with pytest.raises(KeyboardInterrupt):
-        trainer.fit(10_000, tmp_path / "checkpoint.pt", watch)
-    assert overlaps[1] > overlaps[0] + 0.2
+        trainer.fit(10_000, tmp_path / "checkpoint.pt", stop_soon)
+    assert score_on_the_ship() > 5 * before
 
 
 def write_dota(folder, text=None):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -12,12 +13,10 @@ from ..cards import ModelCard
 from ..detections import make_detections
 from ..errors import ModelError
 
-# Stock oriented models are trained on DOTA, and would report these too.
-NOT_SHIPS = (
-    *("plane", "helicopter", "helipad", "airport", "large vehicle", "small vehicle", "roundabout", "bridge"),
-    *("harbor", "container crane", "storage tank", "swimming pool", "baseball diamond", "tennis court"),
-    *("basketball court", "ground track field", "soccer ball field"),
-)
+ULTRALYTICS = "ultralytics"
+# A model with any of these is a general one, as those trained on DOTA or DIOR are.
+LAND_CLASS = re.compile(r"\b(air)?plane\b|\bvehicle\b|\bcar\b|storage.?tank|\bbridge\b|\bharbou?r$|\bcourt\b")
+SHIP_CLASS = re.compile(r"ship|boat|vessel")
 
 
 def card_from_metadata(name: str, metadata: Mapping[str, str]) -> ModelCard:
@@ -26,7 +25,7 @@ def card_from_metadata(name: str, metadata: Mapping[str, str]) -> ModelCard:
         raise ModelError(f"{name} is a '{metadata['task']}' model. Use one that gives oriented boxes (task 'obb').")
     try:
         names = ast.literal_eval(metadata["names"])
-        return ModelCard(name, "ultralytics", tuple(str(names[index]) for index in range(len(names))))
+        return ModelCard(name, ULTRALYTICS, tuple(str(names[index]) for index in range(len(names))))
     except (KeyError, IndexError, ValueError, SyntaxError, TypeError) as cause:
         raise ModelError(
             f"{name} has no model card and names no classes. Give its model folder, or export it with Ultralytics."
@@ -58,8 +57,9 @@ def decode(output: Array, card: ModelCard, confidence: float) -> Array:
 
 
 def ship_labels(card: ModelCard) -> list[int]:
-    names = (name.lower().replace("-", " ").replace("_", " ") for name in card.classes)
-    labels = [label for label, name in enumerate(names) if name not in NOT_SHIPS]
+    names = [name.lower() for name in card.classes]
+    general = card.architecture == ULTRALYTICS and any(map(LAND_CLASS.search, names))
+    labels = [label for label, name in enumerate(names) if not general or SHIP_CLASS.search(name)]
     if not labels:
         raise ModelError(f"{card.name} has no class of ship ({', '.join(card.classes)}). Choose another model.")
     return labels

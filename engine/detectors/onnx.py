@@ -82,13 +82,17 @@ class OnnxDetector:
                 f"{self.path} takes {self._input.type} of shape {self._input.shape}, not one (batch, 3, rows, columns) "
                 "picture of floats. Use a model with oriented boxes."
             )
+        self._stride = max(int(self._session.get_modelmeta().custom_metadata_map.get("stride", 0)), ALIGN_PX)
         self._batch, self._sides = shape[0] or 1, shape[2:]
         # Large enough that an end-to-end model's list has its full length.
         self._trial_shape = self._run(np.zeros((min(side or 256 for side in self._sides),) * 2 + (3,), np.uint8)).shape
 
     def _run(self, pixels: Array) -> Array:
         rows, columns = pixels.shape[:2]
-        padded = [fixed or max(math.ceil(n / ALIGN_PX), 4) * ALIGN_PX for fixed, n in zip(self._sides, (rows, columns))]
+        padded = [
+            fixed or math.ceil(max(n, 128) / self._stride) * self._stride
+            for fixed, n in zip(self._sides, (rows, columns))
+        ]
         batch = np.zeros((self._batch, 3, *padded), INPUT_TYPES[self._input.type])
         np.multiply(pixels.transpose(2, 0, 1), np.float32(1 / 255), out=batch[0, :, :rows, :columns])
         output: Array = self._session.run(None, {self._input.name: batch})[0]

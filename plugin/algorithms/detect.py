@@ -119,19 +119,20 @@ class DetectAlgorithm(QgsProcessingAlgorithm):
         self, values: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Values:
         output = self.parameterAsOutputLayer(values, "OUTPUT", context)
+        path = QgsProcessingUtils.generateTempFilename("ships.gpkg") if output.startswith("memory:") else output
         # QGIS opens the first layer of a GeoPackage, which in an existing one may be another.
-        shared = Path(output).suffix.lower() == ".gpkg" and Path(output).exists()
+        shared = Path(path).suffix.lower() == ".gpkg" and Path(path).exists()
         with tempfile.TemporaryDirectory(dir=QgsProcessingUtils.tempFolder()) as folder:
             job = Job(
                 [self._source.fetch(Path(folder), feedback)],
-                str(Path(output).absolute()),
+                str(Path(path).absolute()),
                 self._settings,
                 self.parameterAsEnumString(values, "DEVICE", context),
                 self.parameterAsBoolean(values, "RESUME", context),
                 self.parameterAsBoolean(values, "OVERWRITE", context),
             )
-            run_in_worker(job, feedback)
-        result = f"{output}|layername={SHIPS_LAYER}" if shared else output
+            (written,) = run_in_worker(job, feedback)
+        result = f"{written}|layername={SHIPS_LAYER}" if shared else written
         loads = context.layersToLoadOnCompletion()
         if output in loads:
             loads[result] = loads.pop(output)

@@ -79,7 +79,9 @@ class DetectForm(QWidget):
     def _free_output(self, layer: QgsRasterLayer) -> Path:
         profile = Path(QgsApplication.qgisSettingsDirPath()) / "ship_detector" / "results"
         folder = Path(self.folder.filePath() or QgsProject.instance().homePath() or profile)
-        paths = (folder / f"{file_stem(layer)}_ships{f'_{n}' if n > 1 else ''}.gpkg" for n in count(1))
+        # A look at the current view must not take the name that a cancelled whole run will carry on under.
+        stem = file_stem(layer) + {WHOLE: "", VIEW: "_view", POLYGONS: "_area"}[self.area.currentIndex()]
+        paths = (folder / f"{stem}_ships{f'_{n}' if n > 1 else ''}.gpkg" for n in count(1))
         return next(path for path in paths if not path.exists())
 
     def _lay_out(self) -> None:

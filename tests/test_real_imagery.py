@@ -1,0 +1,75 @@
+"""On the real imagery in ../shared, where it is present."""
+
+import numpy as np
+import pytest
+from osgeo import gdal
+from PIL import Image
+
+from ship_detector.engine.metrics import score
+from ship_detector.training.datasets.dota import list_images
+from ship_detector.training.validation import compare
+from support import SHARED, Outcome, layer_metadata, needs_shared, share_in_common, write_raster
+
+pytestmark = needs_shared
+VALIDATION, RASTERS = SHARED / "ships" / "val", SHARED / "rasters"
+
+
+def test_marinas_and_harbours():
+    scores = score(compare(list_images(VALIDATION, "isaid_*"), None), 0.5)
+    assert scores.ap50 >= 0.87 and scores.ap50_95 >= 0.54
+
+
+def test_long_ships():
+    assert score(compare(list_images(VALIDATION, "hrscfull_*"), None), 0.5, shortest_px=100).ap50 >= 0.70
+
+
+@pytest.fixture(scope="module")
+def marina(tmp_path_factory):
+    pixels = np.asarray(Image.open(VALIDATION / "images" / "isaid_09521.jpg"))
+    path = write_raster(tmp_path_factory.mktemp("marina") / "marina.tif", pixels)
+    return path, Outcome(path, path.with_suffix(".gpkg")).ships
+
+
+def test_moving_the_window_grid(marina, tmp_path, monkeypatch):
+    monkeypatch.setattr("ship_detector.engine.detectors.onnx.WINDOW_PX", 640)
+    assert share_in_common(marina[1], Outcome(marina[0], tmp_path / "a.gpkg").ships) >= 0.99
+
+
+@pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:3857", "EPSG:32633"])
+def test_the_same_marina_in_another_crs(crs, marina, tmp_path):
+    size = {"xRes": 6e-6, "yRes": 6e-6} if crs == "EPSG:4326" else {}
+    gdal.Warp(str(tmp_path / "a.tif"), str(marina[0]), dstSRS=crs, resampleAlg="cubic", **size)
+    assert share_in_common(marina[1], Outcome(tmp_path / "a.tif", tmp_path / "a.gpkg").ships) >= 0.9
+
+
+def test_sentinel2_with_and_without_the_offset(tmp_path):
+    results = []
+    for offset in (0, 1000):
+        path, shift = tmp_path / f"{offset}.tif", [[0, 10_000, offset, 10_000 + offset]]
+        gdal.Translate(str(path), str(SHARED / "sentinel2/val/algiers.tif"), scaleParams=shift)
+        results.append(Outcome(path, path.with_suffix(".gpkg"), confidence=0.3).ships)
+    assert share_in_common(*results) == 1
+
+
+@pytest.mark.parametrize("name", ["wv2_rotterdam_pan_u16.tif", "wv2_rotterdam_ms_f64.tif"])
+def test_the_vessel_at_the_rotterdam_quay(name, tmp_path):
+    ships = Outcome(RASTERS / name, tmp_path / "a.gpkg").ships
+    assert any(130 < ship.values["length_m"] < 170 and 100 < ship.values["axis_deg"] < 120 for ship in ships)
+
+
+@pytest.mark.parametrize(
+    ("name", "bands", "pixel_size_m", "warned"),
+    [
+        ("land_drone_alpha.tif", "1,2,3", 0.353, False),
+        ("land_naip_airport_rgbn.tif", "1,2,3", 0.6, False),
+        ("odd_gcp_only.tif", "1 ", 202, True),
+        ("odd_spot_chicago_pan_feet.tif", "1 ", 10, True),
+        ("s2_12band_ship_209075000_2022-08-12.tif", "4,3,2", 10, True),
+    ],
+)
+def test_awkward_rasters_are_understood(name, bands, pixel_size_m, warned, tmp_path):
+    outcome = Outcome(RASTERS / name, tmp_path / "a.gpkg")
+    metadata = layer_metadata(tmp_path / "a.gpkg")
+    assert metadata["bands"].startswith(bands)
+    assert float(metadata["pixel_size_m"]) == pytest.approx(pixel_size_m, rel=0.01)
+    assert ("is outside" in outcome.warnings) == warned
