@@ -5,16 +5,19 @@ IMAGE ?= $(DEMO)/synthetic-harbour.tif
 
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
 CUDA ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo 1 || echo 0)
-CUDA_WHEELS := torch==2.10.0 torchvision==0.25.0 ultralytics==8.4.25 "onnxruntime-gpu[cuda,cudnn]==1.24.2"
+CUDA_WHEELS := torch==2.10.0 torchvision==0.25.0 ultralytics==8.4.25 "onnxruntime-gpu[cuda,cudnn]==1.24.4"
 # Named for what the environment holds, so that it is rebuilt when that changes and only then.
 STAMP := .dev/env/built-$(CUDA)-$(firstword $(shell echo '$(CUDA_WHEELS)' | cat - environment.yml | cksum))
 
 .PHONY: env demo qgis test lint bench
 
+# .dev/run runs a command in the environment. torch's CUDA wheel would load the system's libstdc++,
+# which is too old for conda's OpenCV and GDAL.
 env: $(STAMP)
 	@mkdir -p "$(PLUGINS)" && ln -sfn ../.. "$(PLUGINS)/ship_detector"
 	@printf '%s\n' '#!/usr/bin/env bash' 'export CONDA_PREFIX="$(ENV)" PATH="$(ENV)/bin:$$PATH"' \
 		'for script in "$$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$$script" >/dev/null; done' \
+		$(if $(filter 1,$(CUDA)),'export LD_PRELOAD="$(ENV)/lib/libstdc++.so.6"') \
 		'PROJ_NETWORK=OFF QGIS_PLUGINPATH="$(PLUGINS)" exec "$$@"' > .dev/run && chmod +x .dev/run
 
 $(STAMP):

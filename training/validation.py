@@ -26,14 +26,16 @@ LOWEST_CONFIDENCE = 0.02
 
 
 def validate(card: ModelCard, model: Path, images: Sequence[Path]) -> ModelCard:
-    """The card with the confidence of the best F1, and scores for each name prefix (`isaid` in `isaid_07.jpg`)."""
+    """The card with a default confidence, and scores for each source, named by prefix (`isaid` in `isaid_07.jpg`)."""
     comparisons = compare(images, str(model))
-    confidence = min(max(round(score(comparisons, 1).best_confidence, 2), 0.05), 0.9)
     groups = defaultdict(list)
     for image, comparison in zip(images, comparisons):
         groups[image.stem.partition("_")[0] if "_" in image.stem else "validation"].append(comparison)
-    scores = {name: asdict(score(group, confidence)) for name, group in groups.items()}
-    rounded = {name: {key: round(value, 3) for key, value in group.items()} for name, group in scores.items()}
+    # Each source has one vote, or marinas, with most of the ships, would set it for all.
+    best = [scores.best_confidence for group in groups.values() if (scores := score(group, 1)).best_f1]
+    confidence = round(float(np.mean(best)), 2) if best else card.confidence
+    table = {name: asdict(score(group, confidence)) for name, group in groups.items()}
+    rounded = {name: {key: round(value, 3) for key, value in group.items()} for name, group in table.items()}
     return replace(card, confidence=confidence, scores=rounded)
 
 

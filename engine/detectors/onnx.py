@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+import re
 
 import numpy as np
 import onnxruntime
@@ -55,7 +56,9 @@ class OnnxDetector:
                 onnxruntime.preload_dlls()
                 self._start(content, CUDA)
             except Exception as cause:
-                reason = " ".join(str(cause).split())[:200]
+                # Its message gives source paths and C++ signatures before the cause.
+                found = re.search(r"\w+ failure \d+: ([^;]+)", str(cause))
+                reason = " ".join((found[1] if found else str(cause)[-200:]).split())
             else:
                 # It lists CUDA as available, and falls back in silence, when the libraries are missing.
                 if self._session.get_providers()[0] == CUDA:
