@@ -9,7 +9,7 @@ import shapely
 
 from .boxes import ANGLE, LENGTH, Array, areas, canonical, envelope_shapes, envelopes, intersection_areas, iou
 
-SAME_SHIP_IOU = 0.35
+SAME_SHIP_IOU = 0.3
 VOTING_IOU = 0.6
 PART_INSIDE = 0.75  # of a box's area within a longer one; a tug alongside has less
 CUT_PART_INSIDE = 0.5

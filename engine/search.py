@@ -23,7 +23,7 @@ from .windows import ALIGN_PX, Window, cores
 
 HALO_PX = 64
 SEAM_SLACK_PX = 16  # two windows may each place a centre on the other's side of the seam
-HANDOVER = 0.55  # a coarser scale reports ships from this share of the longest that the finer one knows
+HANDOVER = 0.75  # a coarser scale reports ships from this share of the longest that the finer one knows
 READ_COST = 0.15  # of a source pixel, against a pixel through the network
 
 

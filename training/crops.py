@@ -172,7 +172,7 @@ def _scale_for(length_px: float, rng: np.random.Generator) -> float:
     if length_px < LARGE_SHIP_PX:
         if choice < 0.15:
             return 1.0
-        return _log_uniform(0.7, 1.5, rng) if choice < 0.85 else min(1.0, _log_uniform(8, 30, rng) / length_px)
+        return _log_uniform(0.7, 1.5, rng) if choice < 0.8 else min(1.0, _log_uniform(3, 30, rng) / length_px)
     if choice < 0.18:
         return _log_uniform(0.8, 2.4, rng)
     if choice < 0.32:  # as a coarse sensor sees it

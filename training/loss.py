@@ -22,6 +22,7 @@ BOX_GAIN, SCORE_GAIN, AXIS_GAIN = 7.5, 1.5, 2.5
 CELLS_PER_SHIP = 10
 CROWD = 3  # ships in a crop
 FINEST_STRIDE = 4
+UNLIKE = 4  # times an ignored ship's length
 LEAST_MISTAKE = 0.3  # summed squared error of the scores in a crop
 # Score mass per crop under which a batch counts as nearly empty; dividing by less would blow it up.
 LEAST_WEIGHT = 4
@@ -40,12 +41,16 @@ def detection_loss(predictions: Predictions, crops: Sequence[Crop]) -> tuple[Ten
         columns, rows = anchors.long().cpu().numpy().T
         for index, crop in enumerate(crops):
             ships = boxes.new_tensor(crop.boxes)
-            on_ship = _covered(anchors, ships)
+            on_ship = _covered(anchors, ships).any(1)
             if on_ship.any():
                 target_boxes[index, on_ship], target_scores[index, on_ship] = _assign(
                     scores[index, on_ship], boxes[index, on_ship], anchors[on_ship], ships
                 )
-            unknown = _covered(anchors, boxes.new_tensor(crop.ignored))
+            # A far longer box on an ignored ship is still wrong: a marina from afar looks like a hull.
+            ignored = boxes.new_tensor(crop.ignored)
+            unknown = (_covered(anchors, ignored) & (boxes[index, :, LENGTH, None] < UNLIKE * ignored[:, LENGTH])).any(
+                1
+            )
             unknown |= boxes[index, :, LENGTH] < boxes.new_tensor(crop.labelled_from_px[rows, columns])
             taught[index, unknown & ~on_ship] = 0
             # Cells on a ship count only for what they miss: a second box there is merged away.
@@ -69,11 +74,11 @@ def detection_loss(predictions: Predictions, crops: Sequence[Crop]) -> tuple[Ten
 
 
 def _covered(anchors: Tensor, boxes: Tensor) -> Tensor:
-    """Which anchors lie on or beside any of the boxes."""
+    """Which anchors (rows) lie on or beside which boxes (columns)."""
     x, y = (anchors[:, None] - boxes[:, :2]).unbind(2)
     cos, sin = boxes[:, ANGLE].cos(), boxes[:, ANGLE].sin()
     reach = (boxes[:, LENGTH : WIDTH + 1] + FINEST_STRIDE) / 2
-    return (((x * cos + y * sin).abs() <= reach[:, 0]) & ((y * cos - x * sin).abs() <= reach[:, 1])).any(1)
+    return ((x * cos + y * sin).abs() <= reach[:, 0]) & ((y * cos - x * sin).abs() <= reach[:, 1])
 
 
 def _assign(scores: Tensor, boxes: Tensor, anchors: Tensor, ships: Tensor) -> tuple[Tensor, Tensor]:
