@@ -38,6 +38,10 @@ class Level:
         self._upright = _whole(grid.columns * self._zoom[0], grid.rows * self._zoom[1])
         self.extent = _whole(grid.width * scale, grid.height * scale)
         self._span = self.extent
+        self.release()
+
+    def release(self) -> None:
+        """Drop the rows that are held for a striped source."""
         self._strip_window, self._strip = Window(0, 0, 0, 0), np.zeros((0, 0, 3), np.uint8)
 
     def expect(self, span: Window) -> None:

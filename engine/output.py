@@ -136,9 +136,7 @@ class Output:
 
     def _convert(self, record: Path, crs: osr.SpatialReference | None) -> None:
         options = []
-        if not crs:
-            options = ["-a_srs", "None"]
-        elif self.driver == "KML" or (self.driver == "GeoJSON" and not crs.GetAuthorityCode(None)):
+        if self.driver == "KML" or (self.driver == "GeoJSON" and crs and not crs.GetAuthorityCode(None)):
             # GeoJSON can name a CRS only by its code.
             options = ["-t_srs", "EPSG:4326", "-wrapdateline"]
         if self.driver in ("ESRI Shapefile", "KML"):

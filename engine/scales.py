@@ -9,6 +9,7 @@ from .errors import RasterError
 from .grid import Grid
 
 STEP = 3
+SURE_LENGTH = 0.8  # of the longest ship that a model knows; past this its boxes fall short of the bow
 LONGEST_SHIP_M = 460
 LONGEST_SHIP_PX = 1500  # assumed when the pixel size is unknown
 COARSEST_M = LONGEST_SHIP_M / 2  # beyond this, no ship spans two pixels
@@ -31,7 +32,7 @@ def plan_scales(grid: Grid, card: ModelCard) -> tuple[float, ...]:
         longest_px = LONGEST_SHIP_M / size_m
     longest_px = min(longest_px, math.hypot(grid.width, grid.height))
     scales = [finest]
-    while longest_px * scales[-1] > 1.15 * card.ship_length_px[1]:
+    while longest_px * scales[-1] > SURE_LENGTH * card.ship_length_px[1]:
         scales.append(scales[-1] / STEP)
     return tuple(scales)
 

@@ -26,8 +26,6 @@ SHIP_FIELDS = {
     "model": ogr.OFTString,
     "acquired": ogr.OFTDateTime,
 }
-# Says "no CRS" to every reader. Left to itself, an older GDAL would write "undefined geographic".
-NO_CRS = 'LOCAL_CS["Undefined Cartesian SRS"]'
 
 
 class Row(NamedTuple):
@@ -42,7 +40,7 @@ def create_geopackage(path: str) -> gdal.Dataset:
 def create_layer(
     dataset: gdal.Dataset, name: str, crs: osr.SpatialReference | None, kind: int, fields: Mapping[str, int]
 ) -> ogr.Layer:
-    layer = dataset.CreateLayer(name, crs or osr.SpatialReference(NO_CRS), kind, ["OVERWRITE=YES"])
+    layer = dataset.CreateLayer(name, crs, kind, ["OVERWRITE=YES"])
     for field_name, field_type in fields.items():
         layer.CreateField(ogr.FieldDefn(field_name, field_type))
     return layer

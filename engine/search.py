@@ -78,6 +78,8 @@ class Search:
             if step.level.scale == self.finest:
                 state.searched += [shapely.transform(part, lambda points: points / self.finest) for part in searched]
             state.steps_done += 1
+            if state.steps_done == len(self.steps) or self.steps[state.steps_done].level is not step.level:
+                step.level.release()
 
             ships = no_detections()
             if (frontier_y := self._frontier(step, state.steps_done)) is not None:

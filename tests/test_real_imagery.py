@@ -6,7 +6,7 @@ from osgeo import gdal
 from PIL import Image
 
 from ship_detector.engine.metrics import score
-from ship_detector.training.datasets.dota import list_images
+from ship_detector.training.datasets.dota import list_images, read_labels
 from ship_detector.training.validation import compare
 from support import SHARED, Outcome, layer_metadata, needs_shared, share_in_common, write_raster
 
@@ -73,3 +73,15 @@ def test_awkward_rasters_are_understood(name, bands, pixel_size_m, warned, tmp_p
     assert metadata["bands"].startswith(bands)
     assert float(metadata["pixel_size_m"]) == pytest.approx(pixel_size_m, rel=0.01)
     assert ("is outside" in outcome.warnings) == warned
+
+
+@pytest.mark.parametrize("length_px", [1100, 1500])
+def test_a_real_tanker_in_fine_pixels_is_one_box(length_px, tmp_path):
+    lone = (image for image in list_images(VALIDATION, "vhr_*") if len(read_labels(image)[0]) == 1)
+    image = next(image for image in lone if read_labels(image)[0][0, 2] > 260)
+    picture, zoom = Image.open(image), length_px / read_labels(image)[0][0, 2]
+    pixels = np.asarray(picture.resize((round(picture.width * zoom), round(picture.height * zoom))))
+    ships = Outcome(write_raster(tmp_path / "a.tif", pixels, place=None), tmp_path / "a.gpkg", pixel_size_m=0.3).ships
+    ship = max(ships, key=lambda ship: ship.values["length_px"])
+    assert ship.values["length_px"] == pytest.approx(length_px, rel=0.1)
+    assert sum(ship.shape.contains(other.shape.centroid) for other in ships) == 1
