@@ -55,18 +55,25 @@ def create_searched_layer(dataset: gdal.Dataset, crs: osr.SpatialReference | Non
 
 
 def append_rows(layer: ogr.Layer, rows: Iterable[Row]) -> None:
-    definition = layer.GetLayerDefn()
+    definition, indices = layer.GetLayerDefn(), _field_indices(layer)
     for shape, values in rows:
         feature = ogr.Feature(definition)
         if shape is not None:
             feature.SetGeometryDirectly(ogr.CreateGeometryFromWkb(shape.wkb))
         for name, value in values.items():
             if value is not None:
-                feature.SetField(name, value)
+                feature.SetField(indices[name], value)
         layer.CreateFeature(feature)
 
 
 def read_rows(layer: ogr.Layer) -> Iterator[Row]:
+    indices = _field_indices(layer)
     for feature in layer:
+        values = {name: feature.GetField(index) for name, index in indices.items()}
         geometry = feature.GetGeometryRef()
-        yield Row(shapely.from_wkb(bytes(geometry.ExportToWkb())) if geometry else None, feature.items())
+        yield Row(shapely.from_wkb(bytes(geometry.ExportToWkb())) if geometry else None, values)
+
+
+def _field_indices(layer: ogr.Layer) -> dict[str, int]:
+    """By name, the bindings search the fields in Python for every value."""
+    return {field.GetName(): index for index, field in enumerate(layer.schema)}
