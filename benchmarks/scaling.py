@@ -56,6 +56,7 @@ def processing(scene: Path) -> list[str | Path]:
 
 
 def seconds_to_stop(scene: Path, after_seconds: float) -> float:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass on "ignore"
     process = start(detect(scene), scene.parent)
     time.sleep(after_seconds)
     asked = time.perf_counter()
