@@ -11,7 +11,7 @@ DETECTION = np.dtype(
         ("box", "<f8", 5),
         ("score", "<f8"),
         ("label", "<i4"),
-        ("cut", "?"),  # by the edge of a window, so another window or scale may have seen it whole
+        ("cut", "?"),  # by a window's edge or the network's reach, so another window or scale may see it whole
         ("truncated", "?"),  # by the edge of the imagery
     ]
 )

@@ -18,7 +18,7 @@ from .detectors.layouts import ship_labels
 from .grid import Grid
 from .levels import Level, PixelSource, has_data
 from .merge import WEAKEST_RIVAL, fuse, settle
-from .scales import LONGEST_SHIP_M
+from .scales import LONGEST_SHIP_M, SURE_LENGTH
 from .windows import ALIGN_PX, Window, cores
 
 HALO_PX = 64
@@ -73,6 +73,8 @@ class Search:
         while state.steps_done < len(self.steps):
             step = self.steps[state.steps_done]
             found, searched = self._search_core(step.level, step.core)
+            if step.level is not self.steps[0].level:
+                found["cut"] |= found["box"][:, LENGTH] > SURE_LENGTH * self.detector.card.ship_length_px[1]
             found["box"][:, :4] /= step.level.scale
             state.pending = np.concatenate([state.pending, found[self._plausible(found["box"], step)]])
             if step.level.scale == self.finest:
