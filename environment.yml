@@ -17,7 +17,9 @@ dependencies:
   - onnx=1.20
   - py-opencv=4.12=headless*
   - safetensors=0.8
-  - tqdm=4
+  - matplotlib-base=3
+  - jinja2=3
+  - pyyaml=6
   - onnxruntime=1.24.2=*cpu  # cpu
   - pytorch=2.10.0=cpu*  # cpu
   - torchvision=0.25.0=cpu*  # cpu
@@ -25,5 +27,6 @@ dependencies:
   - hypothesis=6
   - mypy=1.20
   - pip
+  - pycocotools=2
   - pytest=9
   - ruff=0.16

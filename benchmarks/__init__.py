@@ -1,1 +1,5 @@
 """Timings and memory, as ratios within one run."""
+
+import importlib
+
+importlib.import_module("training")  # which registers the checkout as `ship_detector`, and keeps Ultralytics offline

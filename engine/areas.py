@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import shapely
-from osgeo import gdal, ogr, osr
+from osgeo import ogr, osr
 from shapely import affinity
 
 from .errors import LayerError, OptionError
 from .gdal_session import failing_as
 from .georef import Georeference, on_earth, parse_crs, reprojection
 from .raster import Raster
+from .vectors import check_placeable, open_layer, to_shapely
 from .windows import Window
 
 Fetch = Callable[[shapely.Geometry], Iterable[shapely.Geometry]]
@@ -32,41 +33,25 @@ def extent_in_pixels(bounds: Sequence[float], crs_name: str | None, raster: Rast
 
 
 def layer_in_pixels(source: str, raster: Raster, near: Window) -> shapely.Geometry:
-    """The union of a layer's polygons near a part of the raster. `source` is PATH or PATH|layername=NAME."""
-    path, _, name = source.partition("|layername=")
-    if "|" in path + name:
-        raise LayerError(f"Cannot use the options in {source}. Give the layer as PATH or PATH|layername=NAME.")
+    """The union of a layer's polygons near a part of the raster."""
     with failing_as(LayerError, f"read the layer {source}", "Give a polygon layer that QGIS can open."):
-        dataset = gdal.OpenEx(path, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
-        layer = _polygon_layer(dataset, path, name)
+        _dataset, layer = open_layer(source, "polygon", dimensions=(2,))
         crs = on_earth(layer.GetSpatialRef())
-        if raster.georef.crs and not crs:
-            raise LayerError(f"{source} has no CRS, so it cannot be placed on the raster. Assign it one.")
+        check_placeable(crs, source, raster)
 
         def fetch(region: shapely.Geometry) -> Iterable[shapely.Geometry]:
             layer.SetSpatialFilterRect(*region.bounds)
             for feature in layer:
                 if geometry := feature.GetGeometryRef():
-                    surface = ogr.ForceToMultiPolygon(geometry.GetLinearGeometry())
-                    surface.CloseRings()
-                    yield from filter(None, [shapely.from_wkb(bytes(surface.ExportToIsoWkb()), on_invalid="ignore")])
+                    yield from filter(None, [to_shapely(ogr.ForceToMultiPolygon(geometry.GetLinearGeometry()))])
 
         return _to_pixels(fetch, crs, raster, near)
 
 
-def _polygon_layer(dataset: gdal.Dataset, path: str, name: str) -> ogr.Layer:
-    layers = [dataset.GetLayer(index) for index in range(dataset.GetLayerCount())]
-    usable = [
-        layer
-        for layer in layers
-        if name.lower() in ("", layer.GetName().lower())
-        and any((shape := feature.GetGeometryRef()) and shape.GetDimension() == 2 for feature in layer)
-    ]
-    if len(usable) != 1:
-        problem = "several polygon layers" if usable else f"no polygons in a layer '{name}'" if name else "no polygons"
-        names = ", ".join(layer.GetName() for layer in usable or layers)
-        raise LayerError(f"{path} has {problem} (layers: {names}). Name a polygon layer as PATH|layername=NAME.")
-    return usable[0]
+def shapes_in_pixels(
+    shapes: Sequence[shapely.Geometry], crs: osr.SpatialReference | None, raster: Raster
+) -> shapely.Geometry:
+    return _to_pixels(lambda _: shapes, crs, raster, raster.extent)
 
 
 def _to_pixels(fetch: Fetch, crs: osr.SpatialReference | None, raster: Raster, near: Window) -> shapely.Geometry:
@@ -75,7 +60,7 @@ def _to_pixels(fetch: Fetch, crs: osr.SpatialReference | None, raster: Raster, n
     crs = crs if georef.crs else None
     parts = []
     # Clip first: a world coastline has points that the raster's projection cannot hold.
-    for region in _regions(crs, georef, near):
+    for region in regions_in(crs, georef, near):
         for shape in fetch(region):
             clipped = shapely.make_valid(shapely.force_2d(shape)).intersection(region)
             parts += [part for part in shapely.get_parts(shapely.get_parts(clipped)) if part.area]
@@ -85,7 +70,7 @@ def _to_pixels(fetch: Fetch, crs: osr.SpatialReference | None, raster: Raster, n
     return shapely.union_all(shapely.make_valid(placed), grid_size=2**-10)
 
 
-def _regions(crs: osr.SpatialReference | None, georef: Georeference, near: Window) -> list[shapely.Geometry]:
+def regions_in(crs: osr.SpatialReference | None, georef: Georeference, near: Window) -> list[shapely.Geometry]:
     """The window in the given CRS; in degrees, once for each way of writing its longitudes."""
     frame = shapely.box(*near.grown(MARGIN_PX))
     outline = georef.to_map(shapely.get_coordinates(frame.segmentize(frame.length / OUTLINE_POINTS)))

@@ -7,7 +7,8 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from .errors import ModelError
+from .errors import ModelError, OptionError
+from .protocol import Settings
 
 FORMAT_VERSION = 1
 CARD_FILE, ONNX_FILE, WEIGHTS_FILE = "card.json", "model.onnx", "model.safetensors"
@@ -24,6 +25,11 @@ class ModelCard:
     confidence: float = DEFAULT_CONFIDENCE
     ship_length_px: tuple[float, float] = (6, 160)  # what the network finds at one scale
     pixel_size_m: tuple[float, float] | None = None
+    magnification: float = 1  # of the finest scale, over what the pixel size alone would give
+    # What was chosen in training instead of the automatic bands and stretch, and for rasters of which kind.
+    bands: tuple[int, ...] = ()
+    stretch: tuple[float, ...] = ()
+    raster_kind: str = ""
     input: str = "red, green and blue as in an 8-bit picture, divided by 255"
     data: str = ""
     licence: str = ""
@@ -38,6 +44,11 @@ class ModelCard:
             raise ValueError("'name' and 'classes' must be text")
         if not 0 < self.confidence <= 1:
             raise ValueError("'confidence' must lie between 0 and 1")
+        if not 0.01 <= self.magnification <= 8:
+            raise ValueError("'magnification' must lie between 0.01 and 8")
+        if not all(isinstance(band, int) for band in self.bands):
+            raise ValueError("'bands' must be whole numbers")
+        Settings(bands=self.bands, stretch=self.stretch)
         for low, high in filter(None, (self.ship_length_px or (0, 0), self.pixel_size_m)):
             if not 0 < low < high:
                 raise ValueError("a range must be two rising numbers above 0")
@@ -51,7 +62,7 @@ def read_card(path: Path) -> ModelCard:
         known = {item.name: stored[item.name] for item in fields(ModelCard) if item.name in stored}
         values: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in known.items()}
         return ModelCard(**values)
-    except (OSError, ValueError, TypeError, KeyError) as cause:
+    except (OSError, ValueError, TypeError, KeyError, OptionError) as cause:
         raise ModelError(f"{path} is not a valid model card ({cause}). Copy the whole model folder again.") from cause
 
 
@@ -64,6 +75,17 @@ def bundled_models() -> list[str]:
     return sorted(card.parent.name for card in BUNDLED.glob(f"*/{CARD_FILE}"))
 
 
+def suited_model(pixel_size_m: float | None) -> str:
+    """The bundled model whose range of pixel sizes holds this one, or comes nearest."""
+
+    def distance(name: str) -> tuple[float, bool]:
+        limits = read_card(BUNDLED / name / CARD_FILE).pixel_size_m
+        outside = max(limits[0] / pixel_size_m, pixel_size_m / limits[1], 1) if limits and pixel_size_m else 1
+        return outside, name != DEFAULT_MODEL
+
+    return min(bundled_models(), key=distance)
+
+
 def locate_model(model: str | None) -> tuple[Path, ModelCard | None]:
     """The ONNX file for a bundled name, a model folder or a file; and its card, if it has one."""
     model = model or DEFAULT_MODEL
@@ -73,7 +95,10 @@ def locate_model(model: str | None) -> tuple[Path, ModelCard | None]:
     if (path / ONNX_FILE).is_file():
         return path / ONNX_FILE, read_card(path / CARD_FILE)
     if path.suffix.lower() in (".pt", ".pth"):
-        raise ModelError(f"{path} is a PyTorch file, which can run code when loaded. Export it to ONNX and use that.")
+        raise ModelError(
+            f"{path} is a PyTorch file, which can run code when loaded. "
+            "Convert it with 'python -m training.convert', and use the result."
+        )
     if not path.is_file():
         raise ModelError(
             f"There is no model at {path}. Give a model folder, an ONNX file, or one of: {', '.join(bundled_models())}."

@@ -8,23 +8,29 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import fields
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO
 
 from .errors import OptionError, ShipDetectorError
-from .protocol import DEVICES, Event, Failure, Job, Note, Progress, Settings, Written, parse_numbers
+from .protocol import DEVICES, Event, Failure, Job, Learning, Note, Progress, Settings, Written, parse_numbers
 from .version import VERSION
 
 INTERRUPTED = 130
+BAR_WIDTH = 20
 LOG_SECONDS = 5  # between progress lines, where they cannot be rewritten in place
 
 
 class Parser(argparse.ArgumentParser):
+    def read(self, argv: Sequence[str] | None) -> argparse.Namespace:
+        return self.parse_args(_attach_negative_values(sys.argv[1:] if argv is None else argv))
+
     def error(self, message: str) -> NoReturn:
         raise OptionError(f"{message}. See '{self.prog} --help'.")
 
 
 class Console:
-    def __init__(self) -> None:
+    def __init__(self, log: TextIO | None = None) -> None:
+        """`log` takes the notes in place of standard output, for a command that prints its answer there."""
+        self._log = log
         self._terminal = sys.stderr.isatty()
         self._logged_at = time.monotonic()
 
@@ -38,15 +44,16 @@ class Console:
         elif isinstance(event, Note) and event.warning:
             print(f"WARNING: {event.text}", file=sys.stderr)
         elif isinstance(event, Note):
-            print(event.text, flush=True)
-        else:
+            print(event.text, file=self._log, flush=True)
+        elif isinstance(event, (Progress, Learning)):
             self._show_progress(event)
 
-    def _show_progress(self, progress: Progress) -> None:
+    def _show_progress(self, progress: Progress | Learning) -> None:
         if self._terminal:
-            print(progress, end="", file=sys.stderr, flush=True)
+            bar = "#" * round(BAR_WIDTH * progress.fraction)
+            print(f"[{bar:-<{BAR_WIDTH}}] {progress}", end="", file=sys.stderr, flush=True)
         elif time.monotonic() - self._logged_at > LOG_SECONDS:
-            print(progress, flush=True)
+            print(progress, file=self._log, flush=True)
             self._logged_at = time.monotonic()
 
 
@@ -64,7 +71,7 @@ def run_command(command: Callable[[], int], on_interrupt: str = "Stopped.") -> i
 
 def main(argv: Sequence[str] | None = None) -> int:
     def command() -> int:
-        arguments = _parser().parse_args(_attach_negative_values(sys.argv[1:] if argv is None else argv))
+        arguments = _parser().read(argv)
         return int(arguments.run(arguments))
 
     return run_command(command, "Stopped. What was found is kept in the .incomplete folder; --resume carries on.")
@@ -86,15 +93,22 @@ def _picture(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _numbers(kind: Callable[[str], float], what: str, metavar: str) -> dict[str, Any]:
+def numbers_option(kind: Callable[[str], float], what: str, metavar: str) -> dict[str, Any]:
     return {"type": lambda text: parse_numbers(text, kind, what), "default": (), "metavar": metavar}
+
+
+def add_imagery_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--bands", **numbers_option(int, "band numbers", "R,G,B"), help="or one band, for grey")
+    add("--stretch", **numbers_option(float, "a stretch", "BLACK,WHITE"), help="a linear stretch between these values")
+    add("--pixel-size", dest="pixel_size_m", type=float, metavar="METRES", help="for a raster with no georeferencing")
 
 
 def _attach_negative_values(argv: Sequence[str]) -> list[str]:
     """argparse takes '-74.1,40.6,...' for an option unless it is joined to its own by '='."""
     joined: list[str] = []
     for word in argv:
-        if joined and joined[-1] in ("--extent", "--stretch") and re.match(r"-[\d.]", word):
+        if joined and joined[-1] in ("--extent", "--stretch", "--grid", "--between") and re.match(r"-[\d.]", word):
             word = f"{joined.pop()}={word}"
         joined.append(word)
     return joined
@@ -113,11 +127,9 @@ def _parser() -> Parser:
     add("--model", help="a bundled model's name, a model folder or an ONNX file")
     add("--confidence", type=float, help="the lowest score to keep (default: the model's own)")
     add("--device", choices=DEVICES, default="auto")
-    add("--bands", **_numbers(int, "band numbers", "R,G,B"), help="or one band, for grey")
-    add("--stretch", **_numbers(float, "a stretch", "BLACK,WHITE"), help="a linear stretch between these values")
-    add("--scales", **_numbers(float, "scales", "S,..."), help="the magnifications to search at")
-    add("--pixel-size", dest="pixel_size_m", type=float, metavar="METRES", help="for a raster with no georeferencing")
-    add("--extent", **_numbers(float, "an extent", "XMIN,YMIN,XMAX,YMAX"), help="search only here")
+    add_imagery_options(detect)
+    add("--scales", **numbers_option(float, "scales", "S,..."), help="the magnifications to search at")
+    add("--extent", **numbers_option(float, "an extent", "XMIN,YMIN,XMAX,YMAX"), help="search only here")
     add("--extent-crs", metavar="CRS", help="the CRS of --extent (default: the raster's)")
     add("--aoi", metavar="LAYER", help="search only in these polygons: PATH or PATH|layername=NAME")
     add("--land", metavar="LAYER", help="drop what lies inland of these polygons")

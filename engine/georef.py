@@ -107,6 +107,9 @@ class Georeference:
     def to_lonlat(self, pixels: Array) -> Array:
         return near_longitude(self._to_wgs84(self.to_map(pixels)), 0)
 
+    def from_lonlat(self, places: Array) -> Array:
+        return self.to_pixels(reprojection(parse_crs("EPSG:4326"), self.crs)(places))
+
     def ground_steps_m(self, pixel: Array) -> Array:
         """East and north metres (rows) for one step along a row and one down a column (columns)."""
         reach_px = 8

@@ -11,7 +11,9 @@ from osgeo import gdal
 
 from .bands import BandChoice, choose_bands
 from .boxes import Array
+from .cards import ModelCard
 from .errors import RasterError
+from .protocol import Settings
 from .radiometry import Stretch, fit_stretch
 from .raster import Raster
 from .windows import Window, blocks
@@ -20,6 +22,13 @@ PATCH_PX = 256
 PATCHES = 64
 PLAUSIBLE = (-9999, 1e30)  # these and beyond are fill, declared or not
 NO_DATA = "There is only nodata where the search was asked for, so nothing was searched. Check the raster and the area."
+
+
+def rendering(settings: Settings, card: ModelCard | None, raster: Raster) -> tuple[Sequence[int], Sequence[float]]:
+    """The bands and stretch to use: those asked for, else those that the model was tuned with on such a raster."""
+    if card and card.raster_kind == raster.kind:
+        return settings.bands or card.bands, settings.stretch or card.stretch
+    return settings.bands, settings.stretch
 
 
 class Imagery:

@@ -10,7 +10,6 @@ from PIL import Image, ImageDraw
 from .errors import LayerError, OutputError
 from .gdal_session import configure_gdal, failing_as
 from .georef import on_earth, reprojection
-from .grid import Grid
 from .imagery import Imagery
 from .levels import Level
 from .protocol import SHIPS_LAYER
@@ -24,9 +23,7 @@ OUTLINE = (255, 64, 200)
 def draw_picture(source: str, ships: str, path: str) -> None:
     configure_gdal()
     raster = Raster(source)
-    georef, grid = raster.georef, Grid(raster.columns, raster.rows)
-    if georef.crs:
-        grid = Grid.from_ground_steps(grid.columns, grid.rows, georef.ground_steps_m(np.array(raster.extent[2:]) / 2))
+    georef, grid = raster.georef, raster.grid()
     side_px = max(grid.width, grid.height)
     level = Level(Imagery(raster, grid.pixel_size_m), grid, float(np.clip(side_px, *SIDE_PX)) / side_px)
     image = Image.fromarray(level.read(level.extent))

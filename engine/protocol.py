@@ -6,12 +6,12 @@ import json
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Union
+from typing import Any, ClassVar, Union, get_args
 
 from .errors import OptionError
 
 DEVICES = ("auto", "cpu", "cuda")
-SHIPS_LAYER, SEARCHED_LAYER = "ships", "ships_searched"
+SHIPS_LAYER, SEARCHED_LAYER, REVIEWED_LAYER = "ships", "ships_searched", "ships_reviewed"
 SCALE_RANGE = (0.005, 8)
 
 
@@ -61,6 +61,8 @@ class Settings:
 
 @dataclass(frozen=True)
 class Job:
+    worker: ClassVar[str] = "engine.worker"
+
     rasters: Sequence[str]
     output: str
     settings: Settings = Settings()
@@ -90,8 +92,29 @@ class Progress:
     seconds_left: float | None
 
     def __str__(self) -> str:
-        left = "" if self.seconds_left is None else ", {}:{:02} left".format(*divmod(round(self.seconds_left), 60))
-        return f"{self.fraction:.0%}, {self.ships:,} ships{left}"
+        return f"{self.fraction:.0%}, {self.ships:,} ships{_time_left(self.seconds_left)}"
+
+
+@dataclass(frozen=True)
+class Learning:
+    fraction: float
+    crops: int
+    loss: float
+    seconds_left: float | None
+
+    def __str__(self) -> str:
+        return f"{self.fraction:.0%}, {self.crops:,} crops, loss {self.loss:.2f}{_time_left(self.seconds_left)}"
+
+
+def _time_left(seconds: float | None) -> str:
+    return "" if seconds is None else ", {}:{:02} left".format(*divmod(round(seconds), 60))
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a job found out, for a program to read."""
+
+    values: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -108,9 +131,9 @@ class Failure:
     text: str
 
 
-Event = Union[Note, Progress, Written, Failure]
+Event = Union[Note, Progress, Learning, Written, Answer, Failure]
 Report = Callable[[Event], None]
-_EVENTS: dict[str, type[Event]] = {kind.__name__: kind for kind in (Note, Progress, Written, Failure)}
+_EVENTS: dict[str, type[Event]] = {kind.__name__: kind for kind in get_args(Event)}
 
 
 def encode_event(event: Event) -> str:

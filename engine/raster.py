@@ -6,12 +6,14 @@ import contextlib
 from datetime import datetime, timezone
 from pathlib import Path, PurePath
 
+import numpy as np
 from dateutil.parser import isoparse
 from osgeo import gdal
 
 from .errors import RasterError
 from .gdal_session import failing_as
 from .georef import Georeference
+from .grid import Grid
 from .windows import Window
 
 ACQUISITION_KEYS = ("ACQUISITIONDATETIME", "PRODUCT_START_TIME", "ACQUISITION_START_TIME", "SENSING_TIME", "ACQUIRED")
@@ -33,9 +35,18 @@ class Raster:
         self.columns: int = self.dataset.RasterXSize
         self.rows: int = self.dataset.RasterYSize
         self.extent = Window(0, 0, self.columns, self.rows)
+        self.kind = f"{self.dataset.RasterCount} x {gdal.GetDataTypeName(self.dataset.GetRasterBand(1).DataType)}"
 
     def reading(self) -> contextlib.AbstractContextManager[None]:
         return failing_as(RasterError, "read the raster", "Check that it is a complete image file, or copy it again.")
+
+    def grid(self, pixel_size_m: float | None = None, region: Window | None = None) -> Grid:
+        """The search grid, true at the middle of the region. A given pixel size counts only with no georeferencing."""
+        if not self.georef.crs:
+            return Grid(self.columns, self.rows, pixel_size_m=pixel_size_m)
+        with self.reading():
+            steps_m = self.georef.ground_steps_m(np.reshape(region or self.extent, (2, 2)).mean(0))
+        return Grid.from_ground_steps(self.columns, self.rows, steps_m)
 
     def acquired(self) -> datetime | None:
         """When the image was taken, in UTC, if the raster says."""

@@ -18,18 +18,25 @@ ENLARGE_FROM_M = 2.0
 MOST_ENLARGEMENT = 2.0
 
 
+def finest_scale(pixel_size_m: float | None, card: ModelCard) -> float:
+    # A model that chose its scale without knowing the size of its pixels chose it outright.
+    if pixel_size_m is None or (card.magnification != 1 and not card.pixel_size_m):
+        return card.magnification
+    finest = min(pixel_size_m / FINEST_USEFUL_M, 1.0)
+    if pixel_size_m > ENLARGE_FROM_M:
+        finest = min(pixel_size_m / ENLARGE_FROM_M, MOST_ENLARGEMENT)
+    return in_steps(finest) * card.magnification
+
+
+def in_steps(scale: float) -> float:
+    """So that one scene in two projections gets one plan, and a slight gain costs no blur."""
+    return float(2 ** (round(2 * math.log2(scale)) / 2))
+
+
 def plan_scales(grid: Grid, card: ModelCard) -> tuple[float, ...]:
     """Magnifications of the search grid, finest first."""
-    size_m = grid.pixel_size_m
-    if size_m is None:
-        finest, longest_px = 1.0, float(LONGEST_SHIP_PX)
-    else:
-        finest = min(size_m / FINEST_USEFUL_M, 1.0)
-        if size_m > ENLARGE_FROM_M:
-            finest = min(size_m / ENLARGE_FROM_M, MOST_ENLARGEMENT)
-        # In steps, so that one scene in two projections gets one plan, and a slight gain costs no blur.
-        finest = 2 ** (round(2 * math.log2(finest)) / 2)
-        longest_px = LONGEST_SHIP_M / size_m
+    finest = finest_scale(grid.pixel_size_m, card)
+    longest_px = LONGEST_SHIP_M / grid.pixel_size_m if grid.pixel_size_m else LONGEST_SHIP_PX
     longest_px = min(longest_px, math.hypot(grid.width, grid.height))
     scales = [finest]
     while longest_px * scales[-1] > SURE_LENGTH * card.ship_length_px[1]:

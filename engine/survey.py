@@ -13,8 +13,7 @@ from .areas import extent_in_pixels, layer_in_pixels
 from .boxes import Array, polygons
 from .detectors.onnx import OnnxDetector
 from .errors import OptionError, OutsideAreaError, RasterError
-from .grid import Grid
-from .imagery import Imagery
+from .imagery import Imagery, rendering
 from .measure import measure
 from .protocol import Settings
 from .raster import Raster
@@ -45,15 +44,22 @@ class Survey:
                 f"{region.width:,} x {region.height:,} pixels is over the limit of {MOST_PIXELS // 10**9} billion "
                 "for one search. Choose a smaller extent or area of interest."
             )
+        self.grid = self.raster.grid(settings.pixel_size_m, region)
         with self.raster.reading():
-            self.grid = self._ground_grid(region)
+            self._check_georeferencing(region)
         size_m = self.grid.pixel_size_m
         self.warnings += filter(None, [check_pixel_size(size_m, detector.card)])
         if size_m is None and (settings.min_length_m or settings.max_length_m):
             raise OptionError("Lengths in metres are unknown without georeferencing. Give the pixel size.")
 
         parts = [] if area is None else [Window.around(part.bounds) for part in shapely.get_parts(area)]
-        self.imagery = Imagery(self.raster, size_m, settings.bands, settings.stretch, parts)
+        card = detector.card
+        if (card.bands or card.stretch) and card.raster_kind != self.raster.kind:
+            self.warnings.append(
+                f"The bands and stretch that {card.name} was tuned with are for rasters of {card.raster_kind}, "
+                f"so they are not used on this one of {self.raster.kind}."
+            )
+        self.imagery = Imagery(self.raster, size_m, *rendering(settings, card, self.raster), parts)
         self.scales = sorted(settings.scales or plan_scales(self.grid, detector.card), reverse=True)
         self.confidence = settings.confidence or detector.card.confidence
         self.area = None if area is None else self._on_grid(area)
@@ -118,12 +124,12 @@ class Survey:
             raise OutsideAreaError("The area to search does not overlap the raster. Check the area and its CRS.")
         return area
 
-    def _ground_grid(self, region: Window) -> Grid:
+    def _check_georeferencing(self, region: Window) -> None:
         raster = self.raster
         if not raster.georef.crs:
             if raster.georef.lacks_crs and not self.settings.pixel_size_m:
                 self.warnings.append("The raster has coordinates but no CRS. Assign it one to get lengths in metres.")
-            return Grid(raster.columns, raster.rows, pixel_size_m=self.settings.pixel_size_m)
+            return
         if self.settings.pixel_size_m:
             self.warnings.append("The raster is georeferenced, so the pixel size that was given is ignored.")
         first, last = np.reshape(region, (2, 2))
@@ -136,7 +142,6 @@ class Survey:
                     "Search it in parts, or warp it to a local projection."
                 )
                 break
-        return Grid.from_ground_steps(raster.columns, raster.rows, steps_m)
 
     def _on_grid(self, shape: shapely.Geometry) -> shapely.Geometry:
         moved = shapely.transform(shape, self.grid.from_raster)

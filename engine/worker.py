@@ -1,6 +1,6 @@
 """One job in a child process: a line of JSON in, and a line of JSON out for each event.
 
-Closing its standard input stops it at once, which the journal makes safe at any moment.
+Closing its standard input stops it at once, which journals and checkpoints make safe at any moment.
 """
 
 from __future__ import annotations
@@ -8,13 +8,17 @@ from __future__ import annotations
 import os
 import sys
 import threading
+from collections.abc import Callable
+from functools import partial
 
-from .protocol import Event, Failure, Job, encode_event
+from .errors import ShipDetectorError
+from .protocol import Event, Failure, Job, Report, encode_event
 
 STOPPED = 130
 
 
-def main() -> int:
+def serve(load: Callable[[str], Callable[[Report], object]]) -> int:
+    """`load` imports what the job in a line of JSON needs, and returns its function, which raises or returns False."""
     # Libraries print to descriptor 1, so the events move to a copy of it.
     events = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
@@ -22,15 +26,24 @@ def main() -> int:
     def report(event: Event) -> None:
         print(encode_event(event), file=events)
 
-    job = Job.from_json(sys.stdin.readline())
     try:
         # Before the watcher: on Windows, loading some libraries blocks while a thread reads standard input.
-        from .pipeline import run_job
+        run = load(sys.stdin.readline())
     except ImportError as error:
-        report(Failure(f"{sys.executable} cannot run detection: {error}. Install that package, or set another Python."))
+        report(Failure(f"{sys.executable} cannot run this job: {error}. Install that package, or set another Python."))
         return 1
     threading.Thread(target=_exit_when_abandoned, daemon=True).start()
-    return 0 if run_job(job, report) else 1
+    try:
+        return int(run(report) is False)
+    except ShipDetectorError as error:
+        report(Failure(str(error)))
+        return 1
+
+
+def _load_detection(line: str) -> Callable[[Report], bool]:
+    from .pipeline import run_job
+
+    return partial(run_job, Job.from_json(line))
 
 
 def _exit_when_abandoned() -> None:
@@ -40,4 +53,4 @@ def _exit_when_abandoned() -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(serve(_load_detection))

@@ -9,11 +9,12 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import IO, cast
+from typing import IO, Any, NamedTuple, cast
 
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
-from ..engine.protocol import Event, Failure, Job, Note, Progress, decode_event
+from ..engine.protocol import Answer, Event, Failure, Job, Learning, Note, Progress, decode_event
+from ..engine.training_jobs import LabelledJob
 from .branding import ROOT, tr
 from .interpreter import find_python
 
@@ -21,11 +22,16 @@ CANCEL_POLL_SECONDS = 0.05
 STATUS_SECONDS = 2
 
 
-def run_in_worker(job: Job, feedback: QgsProcessingFeedback) -> list[str]:
-    """Relay the job's events to `feedback`, and return the files written. Raises if it fails or is cancelled."""
-    written, failures, next_status = [], [], 0.0
+class Outcome(NamedTuple):
+    written: list[str]
+    answer: dict[str, Any]
+
+
+def run_in_worker(job: Job | LabelledJob, feedback: QgsProcessingFeedback) -> Outcome:
+    """Relay the job's events to `feedback`. Raises if it fails or is cancelled."""
+    outcome, failures, next_status = Outcome([], {}), [], 0.0
     for event in _events(job, feedback):
-        if isinstance(event, Progress):
+        if isinstance(event, (Progress, Learning)):
             feedback.setProgress(100 * event.fraction)
             if event.seconds_left is not None and time.monotonic() > next_status:  # each is a line in the log
                 feedback.setProgressText(str(event))
@@ -34,20 +40,22 @@ def run_in_worker(job: Job, feedback: QgsProcessingFeedback) -> list[str]:
             failures.append(event.text)
         elif isinstance(event, Note):
             (feedback.pushWarning if event.warning else feedback.pushInfo)(event.text)
+        elif isinstance(event, Answer):
+            outcome.answer.update(event.values)
         else:
             feedback.pushInfo(str(event))
-            written.append(event.path)
+            outcome.written.append(event.path)
     if failures:
         raise QgsProcessingException(failures[0])
-    return written
+    return outcome
 
 
-def _events(job: Job, feedback: QgsProcessingFeedback) -> Iterator[Event]:
+def _events(job: Job | LabelledJob, feedback: QgsProcessingFeedback) -> Iterator[Event]:
     # QGIS's PYTHONPATH would let its packages shadow those of another interpreter.
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     with tempfile.TemporaryFile("w+", errors="replace") as log, ThreadPoolExecutor(1) as reader:
         with subprocess.Popen(
-            [find_python(), "-m", "engine.worker"],
+            [find_python(), "-m", job.worker],
             cwd=ROOT,
             env=environment,
             stdin=subprocess.PIPE,

@@ -6,6 +6,9 @@ from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from .algorithms.detect import DetectAlgorithm
+from .algorithms.evaluate import EvaluateAlgorithm
+from .algorithms.finetune import FinetuneAlgorithm
+from .algorithms.scales import ScalesAlgorithm
 from .branding import icon, tr
 
 
@@ -20,7 +23,8 @@ class ShipDetectorProvider(QgsProcessingProvider):
         return icon()
 
     def loadAlgorithms(self) -> None:
-        self.addAlgorithm(DetectAlgorithm())
+        for algorithm in (DetectAlgorithm, FinetuneAlgorithm, EvaluateAlgorithm, ScalesAlgorithm):
+            self.addAlgorithm(algorithm())
 
     def supportedOutputVectorLayerExtensions(self) -> list[str]:
         return ["gpkg", "geojson", "shp", "fgb", "kml", "csv"]

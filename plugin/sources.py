@@ -19,6 +19,7 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeedback,
+    QgsProcessingUtils,
     QgsRasterBlockFeedback,
     QgsRasterFileWriter,
     QgsRasterLayer,
@@ -41,6 +42,11 @@ def file_stem(layer: QgsRasterLayer) -> str:
     # A layer given by its address is named after it, access key and all.
     name = "web layer" if "url=" in layer.name() else layer.name()
     return re.sub(r"[^\w\- ]", "_", name)[:60].strip() or "imagery"
+
+
+def lasting_folder() -> Path:
+    """A new folder that QGIS deletes when it closes."""
+    return Path(QgsProcessingUtils.generateTempFilename("_")).parent
 
 
 class FileSource:

@@ -10,14 +10,18 @@ import numpy as np
 import onnx
 import pytest
 import shapely
-from osgeo import gdal, gdal_array
+from osgeo import gdal, gdal_array, ogr
 
 from ship_detector.engine import boxes as geometry
 from ship_detector.engine.cards import ModelCard
 from ship_detector.engine.detections import make_detections
+from ship_detector.engine.georef import parse_crs
+from ship_detector.engine.grid import Grid
 from ship_detector.engine.pipeline import run_job
 from ship_detector.engine.protocol import Failure, Job, Note, Settings
 from ship_detector.engine.schema import read_rows
+from ship_detector.training.scenes import Scene
+from ship_detector.training.streaming import TileCache, WorkingScene
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
@@ -47,12 +51,54 @@ class BrightnessDetector:
 
 
 class ArraySource:
+    path, identity, kind, rendering = "array", "array", "3 x Byte", "as it is"
+
     def __init__(self, pixels, striped=False):
         self.pixels, self.striped, self.reads = pixels, striped, []
 
     def read(self, window):
         self.reads.append(window)
         return self.pixels[window.top : window.bottom, window.left : window.right]
+
+    def prepare_random_reads(self, scratch):
+        pass
+
+
+def scene_of(ships, pixels=None, **options):
+    ships = np.array(ships, float).reshape(-1, 5)
+    pixels = paint(ships) if pixels is None else pixels
+    options = {"difficult": np.zeros(len(ships), bool), "classes": np.full(len(ships), ""), **options}
+    return Scene("scene", ArraySource(pixels), Grid(*pixels.shape[1::-1]), ships, **options)
+
+
+def working(scene, scale=1, classes=("ship",), room=1e8):
+    return WorkingScene(scene, scale, classes, TileCache(room))
+
+
+def on_map(shape, place=UTM):
+    left, width, _, top, _, height = place[1]
+    return shapely.transform(shape, lambda points: points * (width, height) + (left, top))
+
+
+def write_layer(path, shapes, crs=UTM[0], name="labels", **columns):
+    """Shapes are shapely's or WKT, in map coordinates. A GeoPackage that exists gains a layer."""
+    driver = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": "ESRI Shapefile"}[path.suffix]
+    if path.exists():
+        dataset = gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_UPDATE)
+    else:
+        dataset = gdal.GetDriverByName(driver).Create(str(path), 0, 0, 0, gdal.GDT_Unknown)
+    layer = dataset.CreateLayer(name, parse_crs(crs) if crs else None, ogr.wkbUnknown)
+    for field, values in columns.items():
+        layer.CreateField(ogr.FieldDefn(field, ogr.OFTReal if isinstance(values[0], float) else ogr.OFTString))
+    for index, shape in enumerate(shapes):
+        feature = ogr.Feature(layer.GetLayerDefn())
+        if shape is not None:
+            feature.SetGeometry(ogr.CreateGeometryFromWkt(getattr(shape, "wkt", shape)))
+        for field, values in columns.items():
+            feature.SetField(field, values[index])
+        layer.CreateFeature(feature)
+    dataset.Close()
+    return path
 
 
 def paint(boxes, size=(900, 700)):

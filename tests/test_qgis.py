@@ -36,8 +36,8 @@ def environment(tmp_path):
 
 @pytest.fixture
 def process(environment, tmp_path):
-    def run(**values):
-        words = ["qgis_process", "run", "shipdetector:detect", "--", *(f"{key}={v}" for key, v in values.items())]
+    def run(algorithm="detect", **values):
+        words = ["qgis_process", "run", f"shipdetector:{algorithm}", "--", *(f"{k}={v}" for k, v in values.items())]
         return subprocess.run(words, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=200)
 
     return run
@@ -186,3 +186,17 @@ def test_tiles_that_do_not_exist_are_left_out_of_the_footprint(server, process, 
     run = process(INPUT=web_layer("xyz", server), EXTENT=EXTENT, OUTPUT="a.gpkg")
     assert run.returncode == 0 and "That part is not searched" in run.stdout
     assert len(read_layer(tmp_path / "a.gpkg", "ships_searched")[0].shape.geoms) > 1
+
+
+def test_processing_tunes_scores_and_analyses(process, harbour, harbour_labels, tmp_path):
+    def results(algorithm, **values):
+        run = process(algorithm, INPUT=harbour, LABELS=harbour_labels, **values)
+        assert run.returncode == 0, run.stderr
+        return dict(line.split(":\t") for line in run.stdout.partition("Results")[2].splitlines() if ":\t" in line)
+
+    tuned = results("finetune", MINUTES=0.02, OUTPUT="mine")
+    assert float(tuned["AP50_BEFORE"]) > 0.9 and (tmp_path / "mine" / "report.html").exists()
+    scored = results("evaluate", MODEL="mine", OUTPUT="scores.html")
+    assert float(scored["AP50"]) > 0.9 and "False alarms" in (tmp_path / "scores.html").read_text()
+    assert results("scales", OUTPUT="scales.html")["SHIPS"] == scored["SHIPS"]
+    assert "data:image/png" in (tmp_path / "scales.html").read_text()

@@ -16,6 +16,8 @@ os.environ["YOLO_VERBOSE"] = "false"
 _ultralytics_settings = Path.home() / ".cache" / "ship_detector"
 _ultralytics_settings.mkdir(parents=True, exist_ok=True)
 os.environ["YOLO_CONFIG_DIR"] = str(_ultralytics_settings)
+# OpenCV would let OpenMP drop threads on a busy machine, and torch's convolutions then wait for them for ever.
+os.environ["OPENCV_FOR_OPENMP_DYNAMIC_DISABLE"] = "1"
 
 if "ship_detector" not in sys.modules:
     _spec = importlib.util.spec_from_file_location("ship_detector", Path(__file__).parents[1] / "__init__.py")

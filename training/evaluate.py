@@ -1,35 +1,34 @@
-"""Score a model on labelled images, through the same pipeline that users run."""
+"""Score a model, or a result layer, against labels. Prints the scores as JSON."""
 
 from __future__ import annotations
 
 import json
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
-from pathlib import Path
 
-from ship_detector.engine.cards import DEFAULT_CONFIDENCE, locate_model
-from ship_detector.engine.cli import Parser, run_command
-from ship_detector.engine.metrics import score
-from ship_detector.training.datasets.dota import list_images
-from ship_detector.training.validation import compare
+from ship_detector.engine.cli import Console, Parser, run_command
+from ship_detector.engine.protocol import DEVICES
+from ship_detector.engine.training_jobs import EvaluateJob
+from ship_detector.training.options import add_label_options, labelled_from
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(prog="python -m training.evaluate", description=__doc__)
-    parser.add_argument("--dataset", type=Path, required=True, metavar="DIR", help="a DOTA folder")
-    parser.add_argument("--images", default="*", metavar="PATTERN", help="only the images whose names match")
-    parser.add_argument("--model", help="a bundled model's name, a model folder or an ONNX file")
-    parser.add_argument("--confidence", type=float, help="for precision and recall (default: the model's own)")
-    parser.add_argument("--shortest", type=float, default=0, metavar="PX", help="count only boxes this long")
-    arguments = parser.parse_args(argv)
-
-    card = locate_model(arguments.model)[1]
-    confidence = arguments.confidence or (card.confidence if card else DEFAULT_CONFIDENCE)
-    comparisons = compare(list_images(arguments.dataset, arguments.images), arguments.model)
-    print(
-        json.dumps({"confidence": confidence, **asdict(score(comparisons, confidence, arguments.shortest))}, indent=2)
+    add_label_options(parser)
+    add = parser.add_argument
+    add("--model", help="a bundled model's name, a model folder or an ONNX file (default: the bundled one)")
+    add("--result", metavar="LAYER", help="score these detections instead: a layer, or a folder with one an image")
+    add("--confidence", type=float, help="for precision and recall (default: the model's own, or all of a layer)")
+    add("--shortest", type=float, default=0, metavar="PX", help="count only boxes this long")
+    add("--device", choices=DEVICES, default="auto")
+    add("--report", metavar="HTML", help="also write a report, with curves and pictures")
+    given = parser.read(argv)
+    job = EvaluateJob(
+        labelled_from(given), given.model, given.result, given.confidence, given.shortest, given.device, given.report
     )
+    from ship_detector.training.evaluation import evaluate
+
+    print(json.dumps(evaluate(job, Console(sys.stderr)), indent=2))
     return 0
 
 

@@ -1,93 +1,135 @@
-"""Ultralytics' oriented loss (task-aligned assignment and ProbIoU), with regions that teach nothing.
+"""Ultralytics' oriented loss (task-aligned assignment, ProbIoU and distance bins), with regions that teach nothing.
 
 Its `v8OBBLoss` cannot ignore a region, and pads every crop to the busiest one, which on a CPU
 costs more than the network does. So its parts are applied here crop by crop.
+
+Whether a cell shows a ship is taught on its highest logit, and which class by a softmax over them.
+So doubt between two classes does not lower a ship's confidence, and a ship needs no class.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
+from ultralytics.utils.loss import DFLoss
 from ultralytics.utils.metrics import probiou
-from ultralytics.utils.tal import RotatedTaskAlignedAssigner
+from ultralytics.utils.tal import RotatedTaskAlignedAssigner, rbox2dist
 
 from ..engine.boxes import ANGLE, LENGTH, WIDTH
 from .crops import Crop, Spot
 from .networks.head import Predictions
+from .recipes import Recipe
 
-BOX_GAIN, SCORE_GAIN, AXIS_GAIN = 7.5, 1.5, 2.5
+BOX_GAIN, AXIS_GAIN, BINS_GAIN, CLASS_GAIN = 7.5, 2.5, 1.5, 1.5
 CELLS_PER_SHIP = 10
-CROWD = 3  # ships in a crop
-FINEST_STRIDE = 4
 UNLIKE = 4  # times an ignored ship's length
 LEAST_MISTAKE = 0.3  # summed squared error of the scores in a crop
 # Score mass per crop under which a batch counts as nearly empty; dividing by less would blow it up.
 LEAST_WEIGHT = 4
 
 
-def detection_loss(predictions: Predictions, crops: Sequence[Crop]) -> tuple[Tensor, list[Spot]]:
+class Targets(NamedTuple):
+    """For each cell of each crop."""
+
+    boxes: Tensor
+    scores: Tensor
+    labels: Tensor  # -1 where there is no class to teach
+    taught: Tensor
+
+
+def detection_loss(predictions: Predictions, crops: Sequence[Crop], recipe: Recipe) -> tuple[Tensor, list[Spot]]:
     """The loss, and where each crop went most wrong."""
-    boxes, logits, axes, anchors = predictions
-    target_boxes, target_scores = torch.zeros_like(boxes), torch.zeros_like(logits)
+    logits = predictions.logits.amax(2)
+    targets, mistakes = _targets(predictions, logits.detach().sigmoid(), crops)
     # Counted ship by ship, one marina would outweigh a hundred crops of lone ships and of land.
-    emphasis = logits.new_tensor([(CROWD / max(len(crop.boxes), CROWD)) ** 0.75 for crop in crops])[:, None]
-    taught = emphasis[..., None].expand_as(logits).clone()
+    emphasis = logits.new_tensor([(recipe.crowd / max(len(crop.boxes), recipe.crowd)) ** 0.75 for crop in crops])
+    taught = targets.taught * emphasis[:, None]
+    score_loss = functional.binary_cross_entropy_with_logits(logits, targets.scores, taught, reduction="sum")
+
+    positive = targets.scores > 0
+    weights = (targets.scores * taught)[positive]
+    ship_loss = _geometry_loss(predictions, positive, targets.boxes[positive])
+    if predictions.logits.shape[2] > 1:
+        ship_loss = ship_loss + CLASS_GAIN * functional.cross_entropy(
+            predictions.logits[positive], targets.labels[positive], ignore_index=-1, reduction="none"
+        )
+    total = recipe.score_gain * score_loss + (weights * ship_loss).sum()
+    weighed = [spot._replace(mistake=spot.mistake * float(emphasis[index])) for index, spot in mistakes]
+    return total / weights.sum().clamp(min=LEAST_WEIGHT * len(crops)), [s for s in weighed if s.mistake > LEAST_MISTAKE]
+
+
+def _geometry_loss(predictions: Predictions, positive: Tensor, wanted: Tensor) -> Tensor:
+    boxes = predictions.boxes[positive]
+    loss: Tensor = BOX_GAIN * (1 - probiou(boxes, wanted).squeeze(1))
+    slenderness = (wanted[:, LENGTH] / wanted[:, WIDTH]).log()
+    if predictions.axes is not None:
+        doubled = 2 * wanted[:, ANGLE]
+        error = predictions.axes[positive] - torch.stack([doubled.cos(), doubled.sin()], 1)
+        # A square has no axis to get right, and a slender hull depends on it.
+        return loss + AXIS_GAIN * error.norm(dim=1) * slenderness.clamp(0.1, 2)
+    loss = loss + (2 * (boxes[:, ANGLE] - wanted[:, ANGLE])).sin().square() * (-slenderness.square() / 9).exp()
+    if predictions.bins is None or not len(wanted):
+        return loss
+    cells, bins = positive.nonzero()[:, 1], predictions.bins.shape[2] // 4
+    cell_px = predictions.strides[cells]
+    angles = (wanted[:, ANGLE:] + math.pi / 4) % math.pi - math.pi / 4  # the range of that head
+    distances = rbox2dist(wanted[:, :4] / cell_px, predictions.anchors[cells] / cell_px, angles, reg_max=bins - 1)
+    return loss + BINS_GAIN * DFLoss(bins)(predictions.bins[positive].view(-1, bins), distances).squeeze(1)
+
+
+@torch.no_grad()
+def _targets(predictions: Predictions, scores: Tensor, crops: Sequence[Crop]) -> tuple[Targets, list[tuple[int, Spot]]]:
+    boxes, anchors, stride = predictions.boxes, predictions.anchors, int(predictions.strides.min())
+    no_class = torch.full_like(scores, -1, dtype=torch.long)
+    targets = Targets(torch.zeros_like(boxes), torch.zeros_like(scores), no_class, torch.ones_like(scores))
+    lengths = boxes[..., LENGTH : WIDTH + 1].amax(2)
+    columns, rows = anchors.long().cpu().numpy().T
     mistakes = []
-    with torch.no_grad():
-        scores = logits.sigmoid()
-        columns, rows = anchors.long().cpu().numpy().T
-        for index, crop in enumerate(crops):
-            ships = boxes.new_tensor(crop.boxes)
-            on_ship = _covered(anchors, ships).any(1)
-            if on_ship.any():
-                target_boxes[index, on_ship], target_scores[index, on_ship] = _assign(
-                    scores[index, on_ship], boxes[index, on_ship], anchors[on_ship], ships
-                )
-            # A far longer box on an ignored ship is still wrong: a marina from afar looks like a hull.
-            ignored = boxes.new_tensor(crop.ignored)
-            unknown = (_covered(anchors, ignored) & (boxes[index, :, LENGTH, None] < UNLIKE * ignored[:, LENGTH])).any(
-                1
+    for index, crop in enumerate(crops):
+        ships = boxes.new_tensor(crop.boxes)
+        on_ship = _covered(anchors, ships, stride).any(1)
+        if on_ship.any():
+            chosen, targets.scores[index, on_ship] = _assign(
+                scores[index, on_ship], boxes[index, on_ship], anchors[on_ship], ships, stride
             )
-            unknown |= boxes[index, :, LENGTH] < boxes.new_tensor(crop.labelled_from_px[rows, columns])
-            taught[index, unknown & ~on_ship] = 0
-            # Cells on a ship count only for what they miss: a second box there is merged away.
-            errors = torch.where(on_ship, (target_scores[index] - scores[index]).amax(1), scores[index].amax(1))
-            errors = errors.clamp(min=0).square() * taught[index, :, 0]
-            cell, size = int(errors.argmax()), float(errors.sum())
-            if size > LEAST_MISTAKE and (spot := crop.spot_at(columns[cell], rows[cell])):
-                mistakes.append(spot._replace(mistake=size))
-
-    score_loss = functional.binary_cross_entropy_with_logits(logits, target_scores, taught, reduction="sum")
-    weights = target_scores.sum(2) * emphasis
-    positive = weights > 0
-    weights, wanted = weights[positive], target_boxes[positive]
-    box_loss = 1 - probiou(boxes[positive], wanted).squeeze(1)
-    doubled = 2 * wanted[:, ANGLE]
-    axis_error = axes[positive] - torch.stack([doubled.cos(), doubled.sin()], 1)
-    # A square has no axis to get right, and a slender hull depends on it.
-    axis_loss = axis_error.norm(dim=1) * (wanted[:, LENGTH] / wanted[:, WIDTH]).log().clamp(0.1, 2)
-    total = SCORE_GAIN * score_loss + (weights * (BOX_GAIN * box_loss + AXIS_GAIN * axis_loss)).sum()
-    return total / weights.sum().clamp(min=LEAST_WEIGHT * len(crops)), mistakes
+            targets.boxes[index, on_ship] = ships[chosen]
+            targets.labels[index, on_ship] = no_class.new_tensor(crop.labels)[chosen]
+        # A far longer box on an ignored ship is still wrong: a marina from afar looks like a hull.
+        ignored = boxes.new_tensor(crop.ignored)
+        alike = lengths[index, :, None] < UNLIKE * ignored[:, LENGTH].clamp(min=2 * stride)
+        unknown = (_covered(anchors, ignored, stride) & alike).any(1)
+        unknown |= lengths[index] < boxes.new_tensor(crop.labelled_from_px[rows, columns])
+        targets.taught[index, unknown & ~on_ship] = 0
+        # Cells on a ship count only for what they miss: a second box there is merged away.
+        errors = torch.where(on_ship, targets.scores[index] - scores[index], scores[index])
+        errors = errors.clamp(min=0).square() * targets.taught[index]
+        cell = int(errors.argmax())
+        if spot := crop.spot_at(columns[cell], rows[cell]):
+            mistakes.append((index, spot._replace(mistake=float(errors.sum()))))
+    return targets, mistakes
 
 
-def _covered(anchors: Tensor, boxes: Tensor) -> Tensor:
+def _covered(anchors: Tensor, boxes: Tensor, stride: int) -> Tensor:
     """Which anchors (rows) lie on or beside which boxes (columns)."""
     x, y = (anchors[:, None] - boxes[:, :2]).unbind(2)
     cos, sin = boxes[:, ANGLE].cos(), boxes[:, ANGLE].sin()
-    reach = (boxes[:, LENGTH : WIDTH + 1] + FINEST_STRIDE) / 2
+    reach = (boxes[:, LENGTH : WIDTH + 1] + stride) / 2
     return ((x * cos + y * sin).abs() <= reach[:, 0]) & ((y * cos - x * sin).abs() <= reach[:, 1])
 
 
-def _assign(scores: Tensor, boxes: Tensor, anchors: Tensor, ships: Tensor) -> tuple[Tensor, Tensor]:
+def _assign(scores: Tensor, boxes: Tensor, anchors: Tensor, ships: Tensor, stride: int) -> tuple[Tensor, Tensor]:
+    """For each cell, the index of its ship and the score that it should give."""
     assigner = RotatedTaskAlignedAssigner(
-        topk=min(CELLS_PER_SHIP, len(anchors)), num_classes=scores.shape[1], alpha=0.5, beta=6.0, stride=[FINEST_STRIDE]
+        topk=min(CELLS_PER_SHIP, len(anchors)), num_classes=1, alpha=0.5, beta=6.0, stride=[stride]
     )
     classes = ships.new_zeros(1, len(ships), 1)
-    # The assigner widens very thin boxes in place, so it gets a copy and the true box is looked up.
+    # The assigner widens very thin boxes in place, so it gets a copy.
     *_, target_scores, _, chosen = assigner(
-        scores[None], boxes[None], anchors, classes, ships[None].clone(), torch.ones_like(classes)
+        scores[None, :, None], boxes[None], anchors, classes, ships[None].clone(), torch.ones_like(classes)
     )
-    return ships[chosen[0]], target_scores[0]
+    return chosen[0], target_scores[0, :, 0]

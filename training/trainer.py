@@ -1,33 +1,42 @@
-"""A training loop that keeps to a time budget and resumes from its checkpoint."""
+"""A training loop that keeps to a budget of time or steps, and resumes from its checkpoint."""
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from copy import deepcopy
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .crops import CropSampler, Spot
+from ..engine.errors import ModelError, OptionError
+from .checkpoint import Checkpoint
+from .crops import Crop, Spot
 from .loss import detection_loss
 from .muon import Muon
 from .networks.blocks import GNCBLinear
-from .networks.lim_yolo import LimYolo
-from .scenes import Scene
+from .networks.network import Network
+from .recipes import Recipe
+from .sampling import CropSampler, PatchSampler
+from .streaming import WorkingScene
 
-BATCH = 16
 CPU_SHARDS = 2
-MUON_RATE, ADAM_RATE = 0.008, 0.003
-WARM_UP_STEPS = 60
-DECAY_FROM = 0.3  # share of the budget
-FREEZE_GROUP_NORM_FROM = 0.4
-CHECKPOINT_SECONDS = 120
+CHECKPOINT_SECONDS = 10
+CHECKPOINT_SHARE = 0.01  # of the time, at most
+CURVE_POINTS = 400
+MOST_FAILED_STEPS = 30  # in a row; mixed precision skips a few while it finds its scale
+
+
+class Budget(NamedTuple):
+    """Training stops at whichever comes first. Earlier runs count."""
+
+    seconds: float = math.inf
+    steps: float = math.inf
 
 
 @dataclass
@@ -35,92 +44,145 @@ class Progress:
     steps: int = 0
     seconds: float = 0
     loss: float = 0
+    curve: list[tuple[int, float]] = field(default_factory=list)  # steps and loss
+
+    def spent(self, budget: Budget) -> float:
+        return max(self.seconds / budget.seconds, self.steps / budget.steps)
+
+
+class Shard(NamedTuple):
+    gradients: Sequence[Tensor]
+    loss: float
+    mistakes: list[Spot]
+
+
+def choose_device(wanted: str) -> torch.device:
+    if wanted == "cuda" and not torch.cuda.is_available():
+        raise OptionError("torch finds no CUDA GPU. Install its CUDA build and an NVIDIA driver, or use the CPU.")
+    return torch.device("cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu")
 
 
 class Trainer:
-    def __init__(self, network: LimYolo, scenes: Sequence[Scene], device: torch.device, seed: int) -> None:
-        self.device, self.seed = device, seed
+    def __init__(
+        self, network: Network, scenes: Sequence[WorkingScene], recipe: Recipe, device: torch.device, seed: int
+    ) -> None:
+        self.recipe, self.device = recipe, device
         self.network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-        self.average = deepcopy(self.network).eval()
-        self.sampler = CropSampler(scenes)
+        self.average: Network = deepcopy(self.network).eval()
+        self.sampler = (PatchSampler if recipe.epochs else CropSampler)(scenes, recipe, seed)
         self.progress = Progress()
-        self.parameters = list(network.parameters())
-        outputs = {id(branch[-1].weight) for branch in self.network.head.branches}
-        hidden = {id(p): p for p in self.parameters if p.ndim == 4 and id(p) not in outputs}
-        rest = [p for p in self.parameters if id(p) not in hidden]
-        self.optimizers = [
-            Muon(hidden.values(), MUON_RATE, weight_decay=0.03),
-            torch.optim.AdamW(rest, ADAM_RATE, betas=(0.9, 0.99), weight_decay=0, foreach=True),
-        ]
-
-    def fit(self, seconds: float, checkpoint: Path, report: Callable[[Progress], None]) -> LimYolo:
-        """Train until `seconds` are spent, earlier runs included, and return the averaged network."""
-        if checkpoint.exists():
-            self._restore(checkpoint)
+        self.parameters = [weights for weights in network.parameters() if weights.requires_grad]
+        self.optimizers = _optimizers(network, self.parameters, recipe)
+        self.scaler = torch.GradScaler(device.type, init_scale=1024, enabled=device.type == "cuda")
         # Layers this small spread badly over cores; half a batch on each half of them is faster.
+        self._threads = 1 if device.type == "cuda" else min(CPU_SHARDS, torch.get_num_threads())
+        self._shards = self._threads
+        self._failed_steps = 0
+
+    def fit(self, budget: Budget, checkpoint: Checkpoint, report: Callable[[Progress], None]) -> Network:
+        """Train until the budget is spent, and return the averaged network."""
+        if notes := checkpoint.notes():
+            self._restore(checkpoint, notes)
         threads = torch.get_num_threads()
-        shards = 1 if self.device.type == "cuda" else min(CPU_SHARDS, threads)
-        torch.set_num_threads(threads // shards)
+        torch.set_num_threads(threads // self._threads)
         started = time.monotonic() - self.progress.seconds
-        saved = self.progress.seconds
+        save_at, step_seconds = time.monotonic() + CHECKPOINT_SECONDS, 0.0
         try:
-            with ThreadPoolExecutor(shards) as pool:
-                while self.progress.seconds < seconds:
-                    self._schedule(self.progress.seconds / seconds)
-                    self._step(list(pool.map(self._gradients, range(shards), [BATCH // shards] * shards)))
-                    self.progress.seconds = time.monotonic() - started
-                    report(self.progress)
-                    if self.progress.seconds - saved > CHECKPOINT_SECONDS:
+            with ThreadPoolExecutor(self._threads) as learners, ThreadPoolExecutor(threads) as readers:
+                while self.progress.spent(budget) + step_seconds / budget.seconds < 1:
+                    self._schedule(self.progress.spent(budget))
+                    self._step(self._learn(learners, readers))
+                    step_seconds = time.monotonic() - started - self.progress.seconds
+                    self.progress.seconds += step_seconds
+                    if (now := time.monotonic()) > save_at:
                         self._save(checkpoint)
-                        saved = self.progress.seconds
+                        save_at = now + max(CHECKPOINT_SECONDS, (time.monotonic() - now) / CHECKPOINT_SHARE)
+                    report(self.progress)
         finally:
             torch.set_num_threads(threads)
         self._save(checkpoint)
-        average: LimYolo = self.average
-        return average
+        return self.average
 
     def _schedule(self, spent: float) -> None:
-        factor = min((self.progress.steps + 1) / WARM_UP_STEPS, 1, 0.02 + (1 - spent) / (1 - DECAY_FROM))
         for optimizer in self.optimizers:
-            optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * factor
+            optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * self.recipe.rate_factor(
+                self.progress.steps, spent
+            )
         for module in self.network.modules():
             if isinstance(module, GNCBLinear):
-                module.frozen = spent >= FREEZE_GROUP_NORM_FROM
+                module.frozen = spent >= self.recipe.freeze_group_norm_from
 
-    def _gradients(self, shard: int, size: int) -> tuple[Sequence[Tensor], float, list[Spot]]:
-        rng = np.random.default_rng([self.seed, self.progress.steps, shard])
-        crops = [self.sampler.draw(rng) for _ in range(size)]
-        images = torch.from_numpy(np.stack([crop.pixels for crop in crops])).to(self.device)
-        loss, mistakes = detection_loss(self.network(images.permute(0, 3, 1, 2) / 255), crops)
-        return torch.autograd.grad(loss, self.parameters), loss.item(), mistakes
+    def _learn(self, learners: Executor, readers: Executor) -> list[Shard]:
+        batch = self.recipe.batch
+        crops = list(
+            readers.map(self.sampler.draw, range(self.progress.steps * batch, (self.progress.steps + 1) * batch))
+        )
+        while True:
+            try:
+                return list(learners.map(self._gradients, (crops[i :: self._shards] for i in range(self._shards))))
+            except torch.OutOfMemoryError:
+                if self._shards >= batch:
+                    raise ModelError(
+                        "One crop does not fit in the GPU. Train a smaller model, or on the CPU."
+                    ) from None
+                self._shards *= 2
+
+    def _gradients(self, crops: Sequence[Crop]) -> Shard:
+        images = torch.from_numpy(np.stack([crop.pixels for crop in crops])).to(self.device).permute(0, 3, 1, 2) / 255
+        with torch.autocast(self.device.type, torch.float16, enabled=self.scaler.is_enabled()):
+            outputs = self.network.training_outputs(images, [torch.from_numpy(crop.boxes) for crop in crops])
+        losses, mistakes = zip(*(detection_loss(predictions, crops, self.recipe) for _, predictions in outputs))
+        total = sum(weight * loss for (weight, _), loss in zip(outputs, losses))
+        gradients = torch.autograd.grad(self.scaler.scale(total), self.parameters, materialize_grads=True)
+        return Shard(gradients, losses[0].item(), mistakes[0])
 
     @torch.no_grad()
-    def _step(self, shards: list[tuple[Sequence[Tensor], float, list[Spot]]]) -> None:
-        gradients, losses, mistakes = zip(*shards)
-        for parameter, parts in zip(self.parameters, zip(*gradients)):
+    def _step(self, shards: list[Shard]) -> None:
+        for parameter, parts in zip(self.parameters, zip(*(shard.gradients for shard in shards))):
             parameter.grad = sum(parts[1:], parts[0])
-        if torch.nn.utils.clip_grad_norm_(self.parameters, 10, foreach=True).isfinite():
-            for optimizer in self.optimizers:
-                optimizer.step()
-        self.sampler.remember_mistakes([spot for spots in mistakes for spot in spots])
-        self.progress.steps += 1
-        self.progress.loss += (float(np.mean(losses)) - self.progress.loss) / min(self.progress.steps, 200)
-        share = max(0.002, min(1, 10 / self.progress.steps))
+        for optimizer in self.optimizers:
+            self.scaler.unscale_(optimizer)
+        finite = bool(torch.nn.utils.clip_grad_norm_(self.parameters, 10, foreach=True).isfinite())
+        for optimizer in self.optimizers if finite else ():
+            optimizer.step()
+        self.scaler.update()
+        self._failed_steps = 0 if finite else self._failed_steps + 1
+        if self._failed_steps > MOST_FAILED_STEPS:
+            raise ModelError("Training diverged. Try another seed or base model.")
+
+        progress = self.progress
+        progress.steps += 1
+        if finite:
+            self.sampler.remember_mistakes([spot for shard in shards for spot in shard.mistakes])
+            loss = float(np.mean([shard.loss for shard in shards]))
+            progress.loss += (loss - progress.loss) / min(progress.steps, 30)
+        if progress.steps % (2 ** max(progress.steps // CURVE_POINTS, 0).bit_length()) == 0:
+            progress.curve.append((progress.steps, round(progress.loss, 4)))
+        share = max(0.002, min(1, 10 / progress.steps))
         for averaged, current in zip(self.average.state_dict().values(), self.network.state_dict().values()):
             if averaged.is_floating_point():
                 averaged.lerp_(current, share)
 
-    def _stateful(self) -> list[Any]:
-        return [self.network, self.average, *self.optimizers]
+    def _save(self, checkpoint: Checkpoint) -> None:
+        spots = [spot._replace(point=spot.point.tolist()) for spot in self.sampler.hard_spots]
+        notes = {"progress": asdict(self.progress), "spots": spots}
+        checkpoint.save([self.network, self.average, *self.optimizers], notes)
 
-    def _save(self, checkpoint: Path) -> None:
-        partial = checkpoint.with_suffix(".partial")
-        states = [part.state_dict() for part in self._stateful()]
-        torch.save({"progress": asdict(self.progress), "states": states}, partial)
-        partial.replace(checkpoint)
+    def _restore(self, checkpoint: Checkpoint, notes: dict[str, Any]) -> None:
+        checkpoint.restore([self.network, self.average, *self.optimizers])
+        self.progress = Progress(**notes["progress"])
+        self.sampler.remember_mistakes([Spot(scene, np.array(point), *rest) for scene, point, *rest in notes["spots"]])
 
-    def _restore(self, checkpoint: Path) -> None:
-        saved = torch.load(checkpoint, map_location=self.device, weights_only=True)
-        self.progress = Progress(**saved["progress"])
-        for part, state in zip(self._stateful(), saved["states"]):
-            part.load_state_dict(state)
+
+def _optimizers(network: Network, parameters: Sequence[Tensor], recipe: Recipe) -> list[torch.optim.Optimizer]:
+    if not recipe.muon_rate:
+        return [torch.optim.Adam(parameters, recipe.adam_rate)]
+    # Muon suits hidden layers. The last layer of each of a head's branches is the only kind there with a bias.
+    heads = [module for name, module in network.named_modules() if "head" in name.split(".")]
+    outputs = {id(layer.weight) for layer in heads if isinstance(layer, torch.nn.Conv2d) and layer.bias is not None}
+    hidden = {id(p): p for p in parameters if p.ndim == 4 and p.shape[1] > 1 and id(p) not in outputs}
+    rest = [p for p in parameters if id(p) not in hidden]
+    return [
+        Muon(hidden.values(), recipe.muon_rate, weight_decay=0.03),
+        torch.optim.AdamW(rest, recipe.adam_rate, betas=(0.9, 0.99), weight_decay=0, foreach=True),
+    ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from ..errors import ModelError
 
 ULTRALYTICS = "ultralytics"
 # A model with any of these is a general one, as those trained on DOTA or DIOR are.
-LAND_CLASS = re.compile(r"\b(air)?plane\b|\bvehicle\b|\bcar\b|storage.?tank|\bbridge\b|\bharbou?r$|\bcourt\b")
+LAND_CLASS = re.compile(r"\b(air)?plane$|\bvehicle$|\bcar$|storage.?tank|\bbridge$|\bharbou?r$|court$")
 SHIP_CLASS = re.compile(r"ship|boat|vessel")
 
 
@@ -56,10 +56,15 @@ def decode(output: Array, card: ModelCard, confidence: float) -> Array:
     return make_detections(rows[:, [0, 1, 2, 3, -1]], scores, labels)
 
 
+def ship_classes(names: Collection[str]) -> list[str]:
+    """All of a ship detector's or dataset's classes, and of a general one's only the ships."""
+    general = any(LAND_CLASS.search(name.lower()) for name in names)
+    return [name for name in names if not general or SHIP_CLASS.search(name.lower())]
+
+
 def ship_labels(card: ModelCard) -> list[int]:
-    names = [name.lower() for name in card.classes]
-    general = card.architecture == ULTRALYTICS and any(map(LAND_CLASS.search, names))
-    labels = [label for label, name in enumerate(names) if not general or SHIP_CLASS.search(name)]
+    ships = ship_classes(card.classes) if card.architecture == ULTRALYTICS else card.classes
+    labels = [label for label, name in enumerate(card.classes) if name in ships]
     if not labels:
         raise ModelError(f"{card.name} has no class of ship ({', '.join(card.classes)}). Choose another model.")
     return labels

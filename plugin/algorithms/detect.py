@@ -5,53 +5,39 @@ from __future__ import annotations
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from qgis.core import (
     QgsCoordinateTransform,
     QgsProcessing,
-    QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingParameterBoolean,
-    QgsProcessingParameterDefinition,
-    QgsProcessingParameterEnum,
     QgsProcessingParameterExtent,
-    QgsProcessingParameterFeatureSource,
-    QgsProcessingParameterNumber,
     QgsProcessingParameterRasterLayer,
-    QgsProcessingParameterString,
     QgsProcessingParameterVectorDestination,
     QgsProcessingUtils,
     QgsRasterLayer,
     QgsRectangle,
 )
-from qgis.PyQt.QtGui import QIcon
 
-from ...engine.cards import bundled_models
-from ...engine.errors import ShipDetectorError
-from ...engine.protocol import DEVICES, SHIPS_LAYER, Job, Settings, parse_numbers
-from ..branding import icon, tr
+from ...engine.protocol import SHIPS_LAYER, Job, Settings, parse_numbers
+from ..branding import tr
 from ..client import run_in_worker
 from ..sources import FileSource, ServiceSource, is_file_layer
 from ..styles import ShipStyler
-
-Values = dict[str, Any]
+from .base import Algorithm, Inputs, Values, device, imagery_options, number, polygons, text
 
 DEFAULT_RESOLUTION_M = 0.5
 _stylers: list[ShipStyler] = []  # Processing does not keep a post-processor alive
 
 
-class DetectAlgorithm(QgsProcessingAlgorithm):
+class DetectAlgorithm(Algorithm):
     def name(self) -> str:
         return "detect"
 
     def displayName(self) -> str:
         return tr("Detect ships")
-
-    def icon(self) -> QIcon:
-        return icon()
 
     def shortHelpString(self) -> str:
         return tr(
@@ -62,58 +48,36 @@ class DetectAlgorithm(QgsProcessingAlgorithm):
             "A cancelled run keeps what it found, and carries on when it is run again with the same output."
         )
 
-    def createInstance(self) -> DetectAlgorithm:
-        return DetectAlgorithm()
-
     def initAlgorithm(self, config: Values | None = None) -> None:
-        def number(name: str, label: str, default: float | None = None) -> QgsProcessingParameterNumber:
-            kind = QgsProcessingParameterNumber.Type.Double
-            return QgsProcessingParameterNumber(name, label, kind, default, optional=True, minValue=0)
-
-        def text(name: str, label: str) -> QgsProcessingParameterString:
-            return QgsProcessingParameterString(name, label, optional=True)
-
-        def polygons(name: str, label: str) -> QgsProcessingParameterFeatureSource:
-            kinds = [QgsProcessing.SourceType.TypeVectorPolygon]
-            return QgsProcessingParameterFeatureSource(name, label, kinds, optional=True)
-
-        for parameter in (
+        self.add(
             QgsProcessingParameterRasterLayer("INPUT", tr("Imagery")),
             QgsProcessingParameterExtent("EXTENT", tr("Extent to search"), optional=True),
             polygons("AOI", tr("Area of interest")),
             polygons("LAND", tr("Land, to drop detections inland")),
             number("CONFIDENCE", tr("Lowest confidence (default: the model's own)")),
-        ):
-            self.addParameter(parameter)
-        for parameter in (
+        )
+        self.add(
             text("MODEL", tr("Model: a bundled name, a folder or an ONNX file")),
-            QgsProcessingParameterEnum("DEVICE", tr("Device"), list(DEVICES), False, "auto", usesStaticStrings=True),
-            text("BANDS", tr("Bands as red,green,blue")),
-            text("STRETCH", tr("Stretch as black,white")),
+            device(),
+            *imagery_options(),
             text("SCALES", tr("Scales, such as 1,0.33")),
-            number("PIXEL_SIZE", tr("Pixel size in metres, for a raster with no georeferencing")),
             number("RESOLUTION", tr("Resolution in metres, for a web layer"), DEFAULT_RESOLUTION_M),
             number("MIN_LENGTH", tr("Shortest ship in metres")),
             number("MAX_LENGTH", tr("Longest ship in metres")),
             QgsProcessingParameterBoolean("RESUME", tr("Resume, and skip a finished output"), False),
             QgsProcessingParameterBoolean("OVERWRITE", tr("Overwrite an existing result"), False),
-        ):
-            parameter.setFlags(parameter.flags() | QgsProcessingParameterDefinition.Flag.FlagAdvanced)
-            self.addParameter(parameter)
+            advanced=True,
+        )
         kind = QgsProcessing.SourceType.TypeVectorPolygon
-        self.addParameter(QgsProcessingParameterVectorDestination("OUTPUT", tr("Ships"), kind))
+        self.add(QgsProcessingParameterVectorDestination("OUTPUT", tr("Ships"), kind))
 
-    def prepareAlgorithm(self, values: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback) -> bool:
-        """Everything that touches a layer, while still on the main thread."""
+    def prepare_job(self, inputs: Inputs) -> None:
+        values, context = inputs.values, inputs.context
         layer = self.parameterAsRasterLayer(values, "INPUT", context)
         if layer is None:
             raise QgsProcessingException(self.invalidRasterError(values, "INPUT"))
-        try:
-            self._settings = self._read_settings(values, context, feedback)
-        except ShipDetectorError as error:
-            raise QgsProcessingException(str(error)) from None
+        self._settings = self._read_settings(inputs)
         self._source = FileSource(layer) if is_file_layer(layer) else self._service(layer, values, context)
-        return True
 
     def processAlgorithm(
         self, values: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
@@ -131,7 +95,7 @@ class DetectAlgorithm(QgsProcessingAlgorithm):
                 self.parameterAsBoolean(values, "RESUME", context),
                 self.parameterAsBoolean(values, "OVERWRITE", context),
             )
-            (written,) = run_in_worker(job, feedback)
+            (written,) = run_in_worker(job, feedback).written
         result = f"{written}|layername={SHIPS_LAYER}" if shared else written
         loads = context.layersToLoadOnCompletion()
         if output in loads:
@@ -141,24 +105,17 @@ class DetectAlgorithm(QgsProcessingAlgorithm):
             context.layerToLoadOnCompletionDetails(result).setPostProcessor(_stylers[-1])
         return {"OUTPUT": result}
 
-    def _read_settings(
-        self, values: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> Settings:
-        def number(name: str) -> float | None:
-            return self.parameterAsDouble(values, name, context) if self._text(name, values, context) else None
-
-        model = self._text("MODEL", values, context) or None
-        settings = Settings(
-            model=str(Path(model).absolute()) if model and model not in bundled_models() else model,
-            confidence=number("CONFIDENCE"),
-            bands=parse_numbers(self._text("BANDS", values, context), int, "band numbers"),
-            stretch=parse_numbers(self._text("STRETCH", values, context), float, "a stretch"),
-            scales=parse_numbers(self._text("SCALES", values, context), float, "scales"),
-            pixel_size_m=number("PIXEL_SIZE"),
-            aoi=self._polygon_file("AOI", values, context, feedback),
-            land=self._polygon_file("LAND", values, context, feedback),
-            min_length_m=number("MIN_LENGTH"),
-            max_length_m=number("MAX_LENGTH"),
+    def _read_settings(self, inputs: Inputs) -> Settings:
+        values, context = inputs.values, inputs.context
+        settings = replace(
+            inputs.imagery_settings(),
+            model=inputs.model("MODEL"),
+            confidence=inputs.number("CONFIDENCE"),
+            scales=parse_numbers(inputs.text("SCALES"), float, "scales"),
+            aoi=inputs.layer_file("AOI"),
+            land=inputs.layer_file("LAND"),
+            min_length_m=inputs.number("MIN_LENGTH"),
+            max_length_m=inputs.number("MAX_LENGTH"),
         )
         extent = self.parameterAsExtent(values, "EXTENT", context)
         if extent.isNull():
@@ -166,25 +123,6 @@ class DetectAlgorithm(QgsProcessingAlgorithm):
         crs = self.parameterAsExtentCrs(values, "EXTENT", context)
         bounds = (extent.xMinimum(), extent.yMinimum(), extent.xMaximum(), extent.yMaximum())
         return replace(settings, extent=bounds, extent_crs=crs.toWkt() or None)
-
-    def _text(self, name: str, values: Values, context: QgsProcessingContext) -> str:
-        return str(self.parameterAsString(values, name, context)).strip()
-
-    def _polygon_file(
-        self, name: str, values: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> str | None:
-        if not values.get(name):
-            return None
-        layer = self.parameterAsVectorLayer(values, name, context)
-        # With no format allowed QGIS writes a copy, which has the unsaved edits and the assigned CRS.
-        as_on_disk = layer is not None and not layer.isModified() and layer.crs() == layer.dataProvider().crs()
-        formats = ["gpkg", "shp", "fgb"] if as_on_disk else []
-        path, layer_name = self.parameterAsCompatibleSourceLayerPathAndLayerName(
-            values, name, context, formats, "gpkg", feedback
-        )
-        if not path:
-            raise QgsProcessingException(self.invalidSourceError(values, name))
-        return f"{Path(path).absolute()}|layername={layer_name or ''}"
 
     def _service(self, layer: QgsRasterLayer, values: Values, context: QgsProcessingContext) -> ServiceSource:
         extents: list[QgsRectangle] = []

@@ -1,34 +1,30 @@
-"""LiM-YOLO (Kim et al., arXiv 2512.09700): a composite backbone that stops at P4, with heads on P2-P4."""
+"""LiM-YOLO (Kim et al., arXiv 2512.09700): YOLOv9-E's composite backbone, with the pyramid's levels a parameter."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from ultralytics.nn.modules import ELAN1, SPPELAN, Conv
+from ultralytics.nn.modules import CBLinear
 
 from .blocks import GNCBLinear, fuse_taps, upsample
-from .head import OrientedHead, Predictions
+from .design import Design
+from .head import Predictions
+from .network import Network
+from .renormalized import Connection, RenormalizedConnection
 
-
-@dataclass(frozen=True)
-class Widths:
-    downsampled: tuple[int, ...]  # after each stride-2 convolution, from P1
-    stages: tuple[int, ...]  # after each ELAN, from P2, in backbone and neck alike
-    head: int
-
-
-def _elan(channels_in: int, channels: int) -> nn.Module:
-    return ELAN1(channels_in, channels, channels, channels // 2)
+AUXILIARY_WEIGHT = 0.25
 
 
 class Backbone(nn.Module):
-    def __init__(self, widths: Widths) -> None:
+    def __init__(self, design: Design) -> None:
         super().__init__()
-        self.channels = (widths.downsampled[0], *widths.stages)
-        self.downs = nn.ModuleList(Conv(a, b, 3, 2) for a, b in zip((3, *self.channels), widths.downsampled))
-        self.stages = nn.ModuleList([nn.Identity(), *map(_elan, widths.downsampled[1:], widths.stages)])
+        self.downs, self.stages = nn.ModuleList(), nn.ModuleList()
+        widths = zip((3, *design.backbone), design.downsampled, design.backbone)
+        for level, (before, halved, after) in enumerate(widths, 1):
+            self.downs.append(design.halving(before, halved, level))
+            self.stages.append(design.elan(halved, after, level) if level > 1 else nn.Identity())
 
     def forward(self, features: Tensor, taps: list[list[Tensor]] | None = None) -> list[Tensor]:
         levels = []
@@ -40,43 +36,77 @@ class Backbone(nn.Module):
 
 
 class Neck(nn.Module):
-    def __init__(self, channels: tuple[int, ...]) -> None:
-        super().__init__()
-        pairs = list(zip(channels, channels[1:]))
-        self.pool = SPPELAN(channels[-1], channels[-1], channels[-1] // 2)
-        self.top_down = nn.ModuleList(_elan(fine + coarse, fine) for fine, coarse in pairs)
-        self.downs = nn.ModuleList(Conv(fine, fine, 3, 2) for fine, _ in pairs)
-        self.bottom_up = nn.ModuleList(_elan(fine + coarse, coarse) for fine, coarse in pairs)
+    """Top-down from the end of the backbone to the finest head, then bottom-up as far as `coarsest`."""
 
-    def forward(self, inputs: list[Tensor]) -> list[Tensor]:
-        levels = [*inputs[:-1], self.pool(inputs[-1])]
+    def __init__(self, design: Design, coarsest: int) -> None:
+        super().__init__()
+        self.finest = design.heads[0]
+        self.pool = design.pooling()
+        self.top_down, self.downs, self.bottom_up = nn.ModuleList(), nn.ModuleList(), nn.ModuleList()
+        for level in range(self.finest, design.depth):
+            fine, coarse = design.neck[level - 1 : level + 1]
+            self.top_down.append(design.elan(design.backbone[level - 1] + coarse, fine, level))
+            if level < coarsest:
+                self.downs.append(design.halving(fine, fine, level + 1))
+                # YOLOv9-E's last block is twice as wide inside as its other ones at P5.
+                self.bottom_up.append(design.elan(fine + coarse, coarse, level + 1, spread=2 if level == 4 else 1))
+
+    def descend(self, backbone: Sequence[Tensor]) -> list[Tensor]:
+        levels = [*backbone[self.finest - 1 : -1], self.pool(backbone[-1])]
         for index in reversed(range(len(self.top_down))):
             levels[index] = self.top_down[index](torch.cat([upsample(levels[index + 1]), levels[index]], 1))
-        for index, (down, stage) in enumerate(zip(self.downs, self.bottom_up)):
-            levels[index + 1] = stage(torch.cat([down(levels[index]), levels[index + 1]], 1))
         return levels
 
+    def ascend(self, levels: Sequence[Tensor]) -> list[Tensor]:
+        outputs = [levels[0]]
+        for down, stage, beside in zip(self.downs, self.bottom_up, levels[1:]):
+            outputs.append(stage(torch.cat([down(outputs[-1]), beside], 1)))
+        return outputs
 
-class LimYolo(nn.Module):
-    """Takes RGB in [0, 1], with sides that are multiples of the coarsest stride."""
 
-    def __init__(self, widths: Widths, classes: int) -> None:
+class ReversibleBranch(nn.Module):
+    """A second, top-down neck and head that supervise the first backbone directly."""
+
+    def __init__(self, design: Design, classes: int) -> None:
         super().__init__()
-        self.strides = [4 << level for level in range(len(widths.stages))]
-        self.first = Backbone(widths)
-        self.taps = nn.ModuleList(
-            GNCBLinear(channels, widths.downsampled[: level + 1]) for level, channels in enumerate(self.first.channels)
-        )
-        self.second = Backbone(widths)
-        self.neck = Neck(widths.stages)
-        self.head = OrientedHead(widths.stages, self.strides, widths.head, classes)
-        for module in self.modules():
-            if isinstance(module, Conv):
-                # ONNX Runtime fuses ReLU into the convolution; SiLU costs two more passes over memory.
-                module.act = nn.ReLU(inplace=True)
-                module.bn.momentum = 0.03
+        self.neck = Neck(design, design.heads[0])
+        self.head = design.head(range(design.heads[0], design.depth + 1), classes)
 
-    def forward(self, images: Tensor) -> Predictions:
-        taps = [tap(level) for tap, level in zip(self.taps, self.first(images))]
-        predictions: Predictions = self.head(self.neck(self.second(images, taps)[1:]))
+    def forward(self, backbone: Sequence[Tensor]) -> Predictions:
+        predictions: Predictions = self.head(self.neck.descend(backbone))
         return predictions
+
+
+class LimYolo(Network):
+    def __init__(self, design: Design, classes: int, connection: Connection | None) -> None:
+        super().__init__()
+        tap = GNCBLinear if design.group_norm else CBLinear
+        self.first = Backbone(design)
+        self.taps = nn.ModuleList(
+            tap(channels, design.downsampled[:level]) for level, channels in enumerate(design.backbone, 1)
+        )
+        self.second = Backbone(design)
+        self.neck = Neck(design, design.heads[-1])
+        self.head = design.head(design.heads, classes)
+        if connection:
+            self.connection = RenormalizedConnection(connection, design.neck[design.heads[0] - 1 : design.heads[-1]])
+        if design.reversible_branch:
+            self.auxiliary = ReversibleBranch(design, classes)
+        design.finish(self)
+
+    def levels(self, images: Tensor) -> list[Tensor]:
+        return self._after_first(images, self.first(images))
+
+    def training_outputs(self, images: Tensor, ships: Sequence[Tensor]) -> list[tuple[float, Predictions]]:
+        first = self.first(images)
+        outputs = [(1.0, self.head(self._after_first(images, first)))]
+        return [*outputs, (AUXILIARY_WEIGHT, self.auxiliary(first))] if self.auxiliary else outputs
+
+    def _after_first(self, images: Tensor, first: list[Tensor]) -> list[Tensor]:
+        taps = [tap(level) for tap, level in zip(self.taps, first)]
+        levels = self.neck.descend(self.second(images, taps))[: len(self.head.strides)]
+        if self.connection is None:
+            return self.neck.ascend(levels)
+        if self.connection.top_down:
+            return self.neck.ascend(self.connection(levels))
+        return self.connection(self.neck.ascend(levels))

@@ -1,0 +1,100 @@
+"""The parameters that give labelled imagery to an algorithm."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from qgis.core import (
+    QgsProcessing,
+    QgsProcessingException,
+    QgsProcessingParameterBoolean,
+    QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterField,
+    QgsProcessingParameterFile,
+    QgsProcessingParameterMultipleLayers,
+    QgsProcessingParameterRasterLayer,
+    QgsProviderRegistry,
+    QgsRasterLayer,
+    QgsVectorLayer,
+)
+
+from ...engine.training_jobs import Labelled, Pair
+from ..branding import tr
+from ..sources import FileSource, is_file_layer, lasting_folder
+from .base import Algorithm, Inputs, imagery_options, is_as_on_disk, polygons, text
+
+SHAPES = [QgsProcessing.SourceType.TypeVectorPolygon, QgsProcessing.SourceType.TypeVectorLine]
+
+
+def add_labelled_parameters(algorithm: Algorithm) -> None:
+    algorithm.add(
+        QgsProcessingParameterRasterLayer("INPUT", tr("Imagery"), optional=True),
+        QgsProcessingParameterFeatureSource("LABELS", tr("Labelled ships"), SHAPES, optional=True),
+        polygons("AREA", tr("Area in which every ship is labelled")),
+    )
+    kinds, folder = QgsProcessing.SourceType, QgsProcessingParameterFile.Behavior.Folder
+    algorithm.add(
+        QgsProcessingParameterField("CLASS_FIELD", tr("Field with the class"), None, "LABELS", optional=True),
+        text("UNKNOWN_CLASS", tr("A class that means: of no known kind")),
+        QgsProcessingParameterBoolean("ONE_CLASS", tr("Take every label as a plain ship"), False),
+        QgsProcessingParameterMultipleLayers("MORE_IMAGERY", tr("More imagery"), kinds.TypeRaster, optional=True),
+        QgsProcessingParameterMultipleLayers(
+            "MORE_LABELS",
+            tr("Its labels, in the same order, if not those above"),
+            kinds.TypeVectorAnyGeometry,
+            optional=True,
+        ),
+        QgsProcessingParameterFile("DATASET", tr("A DOTA or YOLO-OBB folder"), folder, optional=True),
+        *imagery_options(),
+        advanced=True,
+    )
+
+
+def read_labelled(inputs: Inputs) -> Labelled:
+    algorithm, values, context = inputs.algorithm, inputs.values, inputs.context
+    raster = algorithm.parameterAsRasterLayer(values, "INPUT", context)
+    if raster is None and values.get("INPUT"):
+        raise QgsProcessingException(algorithm.invalidRasterError(values, "INPUT"))
+    labels, area = inputs.layer_file("LABELS"), inputs.layer_file("AREA")
+    more_rasters, more_labels = (
+        algorithm.parameterAsLayerList(values, n, context) for n in ("MORE_IMAGERY", "MORE_LABELS")
+    )
+    if not labels and (raster is not None or (more_rasters and not more_labels)):
+        raise QgsProcessingException(tr("The imagery has no labels. Choose the layer of labelled ships."))
+    if more_labels and len(more_labels) != len(more_rasters):
+        raise QgsProcessingException(tr("Give one layer of labels for each layer of further imagery, or none."))
+
+    pairs = []
+    if labels:
+        rasters = [layer for layer in (raster, *(() if more_labels else more_rasters)) if layer is not None]
+        origin = _file_of(inputs.layer("LABELS"))
+        pairs += [
+            Pair(path, labels, area, origin) for path in [_raster_file(each, inputs) for each in rasters] or [None]
+        ]
+    for each, layer in zip(more_rasters, more_labels):
+        if not (path := _file_of(layer)) or not is_as_on_disk(layer) or layer.subsetString():
+            message = tr("{0} differs from its file, or has none. Save it, or export it to a GeoPackage.")
+            raise QgsProcessingException(message.format(layer.name()))
+        pairs.append(Pair(_raster_file(each, inputs), path, area))
+    return Labelled(
+        pairs,
+        inputs.path("DATASET"),
+        class_field=inputs.text("CLASS_FIELD") or None,
+        unknown_class=inputs.text("UNKNOWN_CLASS") or None,
+        one_class=inputs.flag("ONE_CLASS"),
+        settings=inputs.imagery_settings(),
+    )
+
+
+def _raster_file(layer: QgsRasterLayer, inputs: Inputs) -> str:
+    if not is_file_layer(layer):
+        raise QgsProcessingException(tr("{0} is a web layer. Export it to a GeoTIFF first.").format(layer.name()))
+    return FileSource(layer).fetch(lasting_folder(), inputs.feedback)
+
+
+def _file_of(layer: QgsVectorLayer | None) -> str | None:
+    if layer is None or layer.providerType() != "ogr":
+        return None
+    parts = QgsProviderRegistry.instance().decodeUri("ogr", layer.source())
+    path = str(Path(parts["path"]).absolute())
+    return f"{path}|layername={parts['layerName']}" if parts.get("layerName") else path

@@ -1,0 +1,1 @@
+"""The papers' analyses, for your own labels and models. Each draws a plot."""

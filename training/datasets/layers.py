@@ -1,0 +1,141 @@
+"""A layer of labels or detections, read once and then placed on any raster as boxes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import shapely
+from osgeo import gdal, ogr
+
+from ...engine.areas import regions_in, shapes_in_pixels
+from ...engine.boxes import LENGTH, WIDTH, Array
+from ...engine.errors import LayerError
+from ...engine.gdal_session import configure_gdal, failing_as
+from ...engine.georef import on_earth, reprojection
+from ...engine.grid import Grid
+from ...engine.protocol import REVIEWED_LAYER, SEARCHED_LAYER, SHIPS_LAYER
+from ...engine.raster import Raster, raster_name
+from ...engine.vectors import check_placeable, open_layer, to_shapely
+from .classes import spelling_key, tidy
+from .fitting import enclosing_boxes, is_keel, separate_ships, usual_beam_px
+
+MOST_FEATURES = 2_000_000
+BEAM_FIELDS = ("width_m", "beam_m", "beam", "width")
+
+
+class Table:
+    """A layer's shapes, and its fields by `spelling_key`."""
+
+    def __init__(self, layer: ogr.Layer) -> None:
+        self.crs = on_earth(layer.GetSpatialRef())
+        self.names = [field.GetName() for field in layer.schema]
+        layer.ResetReading()
+        rows = [(to_shapely(f.GetGeometryRef()), *map(f.GetField, range(len(self.names)))) for f in layer]
+        shapes, *columns = zip(*rows) if rows else [()] * (len(self.names) + 1)
+        self.shapes = np.array([*shapes, None], object)[:-1]
+        self._columns: dict[str, Sequence[Any]] = dict(zip(map(spelling_key, self.names), columns))
+        self.sources = self.texts("source")
+
+    def has(self, field: str) -> bool:
+        return spelling_key(field) in self._columns
+
+    def texts(self, field: str) -> Array:
+        return np.array(
+            [tidy(value) for value in self._columns.get(spelling_key(field), [None] * len(self.shapes))], str
+        )
+
+    def numbers(self, *fields: str) -> Array:
+        """From the first of these fields that there is, with NaN for what is not a number."""
+
+        def number(text: str) -> float:
+            try:
+                return float(text.replace(",", "."))
+            except ValueError:
+                return np.nan
+
+        return np.array([number(text) for text in self.texts(next(filter(self.has, fields), ""))], float)
+
+    def rows_of(self, raster: Raster) -> Array:
+        """In a result of several rasters, which may show one place on other days, the rows that are not another's."""
+        mine = np.isin(self.sources, [raster_name(raster.source), raster.source])
+        return mine | (self.sources == "") if mine.any() else np.ones(len(mine), bool)
+
+
+@dataclass(frozen=True)
+class Placed:
+    boxes: Array  # on the grid
+    rows: Array  # of the table; a multipolygon may give several boxes
+    guessed_beam: Array
+
+
+class ShipLayer:
+    def __init__(self, source: str, origin: str | None = None) -> None:
+        configure_gdal()
+        self.source = source
+        with failing_as(
+            LayerError, f"read the layer {source}", "Give a layer of polygons or lines that QGIS can open."
+        ):
+            dataset, layer = open_layer(source, "polygon or line", dimensions=(1, 2), preferred=SHIPS_LAYER)
+            if layer.GetFeatureCount() > MOST_FEATURES:
+                raise LayerError(f"{source} is over the limit of {MOST_FEATURES:,} features. Clip it to the imagery.")
+            self.table = Table(layer)
+            # Only a result has these areas; another layer of the same file does not share them.
+            file, _, name = (
+                origin.partition("|layername=") if origin else (dataset.GetDescription(), "", layer.GetName())
+            )
+            several = dataset.GetLayerCount() > 1 or origin
+            self._areas = _areas_of(file) if name in ("", SHIPS_LAYER) or not several else {}
+        shapes = self.table.shapes
+        self.drawn = (shapely.get_dimensions(shapes) > 0) & ~shapely.is_empty(shapes)
+        self._tree = shapely.STRtree(np.where(self.drawn, shapes, None))
+        self._beams_m = self.table.numbers(*BEAM_FIELDS)
+
+    def area(self, name: str, raster: Raster) -> shapely.Geometry | None:
+        """The searched or reviewed area that came with the layer, in the raster's pixels."""
+        table = self._areas.get(name)
+        if table is None or not len(table.shapes):
+            return None
+        with raster.reading():
+            return shapes_in_pixels(list(filter(None, table.shapes[table.rows_of(raster)])), table.crs, raster)
+
+    def place(self, raster: Raster, grid: Grid) -> Placed:
+        """The ships that touch the raster."""
+        if self.drawn.any():
+            check_placeable(self.table.crs, self.source, raster)
+        georef, crs = raster.georef, self.table.crs if raster.georef.crs else None
+        with failing_as(LayerError, f"place {self.source} on the raster", "Check the CRS of both."):
+            rows = np.unique(self._tree.query(np.array(regions_in(crs, georef, raster.extent), object))[1])
+            rows = rows[self.table.rows_of(raster)[rows]]
+            reproject = reprojection(crs, georef.crs)
+            moved = shapely.transform(
+                self.table.shapes[rows], lambda p: grid.from_raster(georef.to_pixels(reproject(p)))
+            )
+        ships = [
+            (row, ship)
+            for row, shape in zip(rows, moved)
+            if np.isfinite(shape.bounds).all()
+            for ship in separate_ships(shape)
+        ]
+        rows, shapes = np.array([row for row, _ in ships], int), np.array([ship for _, ship in ships], object)
+        boxes = enclosing_boxes(shapes)
+        keels = is_keel(shapes, boxes)
+        beams_px = self._beams_m[rows] / (grid.pixel_size_m or np.nan)
+        given = (beams_px > 0) & (beams_px < boxes[:, LENGTH])
+        boxes[keels, WIDTH] = np.where(given, beams_px, usual_beam_px(boxes[:, LENGTH], grid.pixel_size_m))[keels]
+        near = shapely.intersects(shapes, shapely.box(0, 0, grid.width, grid.height).buffer(0.5)) | ~shapely.is_valid(
+            shapes
+        )
+        return Placed(boxes[near], rows[near], (keels & ~given)[near])
+
+
+def _areas_of(file: str) -> dict[str, Table]:
+    # Formats of one layer keep them in a file alongside.
+    path = file if file.lower().endswith(".gpkg") else f"{file}.searched.gpkg"
+    if gdal.VSIStatL(path) is None:
+        return {}
+    dataset = gdal.OpenEx(path, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
+    layers = {name: dataset.GetLayerByName(name) for name in (SEARCHED_LAYER, REVIEWED_LAYER)}
+    return {name: Table(layer) for name, layer in layers.items() if layer is not None}

@@ -1,0 +1,136 @@
+"""Where training looks: random, varied crops, or the paper's plain grid of patches."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import shapely
+
+from ..engine.boxes import LENGTH, Array, half_axes
+from ..engine.windows import Window
+from .appearance import add_lettering, vary_appearance
+from .crops import OVERSIZE, Crop, Spot, paint, placement
+from .recipes import Recipe
+from .streaming import WorkingScene
+
+LARGE_SHIP_PX = 90
+SHIP_SHARE, HARD_SHARE = 0.56, 0.26  # the rest of the crops fall on what an analyst rejected, or anywhere
+REJECTED_SHARE = 0.6  # of that rest, once there are enough rejected boxes
+ENOUGH_REJECTED = 10
+HARD_SPOTS = 6000
+WORST_MISTAKE = 12  # more is as likely a missing label
+MAX_PATCHES = 4
+
+
+class CropSampler:
+    def __init__(self, scenes: Sequence[WorkingScene], recipe: Recipe, seed: int) -> None:
+        self.scenes, self.recipe, self.seed = scenes, recipe, seed
+        self.hard_spots: list[Spot] = []
+        # Less than proportional, so that a few marinas do not crowd out every other kind of ship.
+        self._by_ships = np.cumsum([np.count_nonzero(~scene.difficult) ** 0.45 for scene in scenes])
+        self._by_rejected = np.cumsum([len(scene.rejected) for scene in scenes])
+        self._backgrounds = [(index, part) for index, scene in enumerate(scenes) for part in scene.background]
+        self._by_size = np.cumsum([part.area**0.5 for _, part in self._backgrounds])
+
+    def remember_mistakes(self, spots: Sequence[Spot]) -> None:
+        self.hard_spots = [*self.hard_spots, *spots][-HARD_SPOTS:]
+        self._by_mistake = np.cumsum([min(spot.mistake, WORST_MISTAKE) for spot in self.hard_spots])
+
+    def draw(self, number: int) -> Crop:
+        rng, side_px = np.random.default_rng([self.seed, number]), self.recipe.crop_px
+        crop = Crop.empty(side_px)
+        # Gaps are mostly filled with further patches. Some stay, to teach that black is no ship.
+        for _ in range(MAX_PATCHES if rng.random() < 0.85 else 1):
+            free = np.flatnonzero(crop.owners < 0)
+            if len(free) < 0.2 * side_px**2:
+                break
+            spot = self._choose(rng)
+            target = np.array(divmod(rng.choice(free), side_px)[::-1]) * 0.75 + side_px / 8
+            angle = rng.integers(4) * np.pi / 2 if rng.random() < 0.25 else rng.uniform(0, 2 * np.pi)
+            matrix = placement(spot, target, angle, flip=rng.random() < 0.5)
+            paint(crop, self.scenes[spot.scene], spot, matrix, self.recipe.longest_ship_px)
+        if not len(crop.boxes) and rng.random() < 0.1:
+            add_lettering(crop.pixels, rng)
+        crop.pixels = vary_appearance(crop.pixels, rng)
+        crop.pixels[crop.owners < 0] = 0
+        return crop
+
+    def _choose(self, rng: np.random.Generator) -> Spot:
+        kind = rng.random()
+        if kind < SHIP_SHARE or not self._backgrounds:
+            return self._on_ship(rng)
+        if kind < SHIP_SHARE + HARD_SHARE and self.hard_spots:
+            spot = self.hard_spots[_weighted(self._by_mistake, rng)]
+            return spot._replace(scale=spot.scale * _log_uniform(0.85, 1.18, rng))
+        if rng.random() < REJECTED_SHARE * min(self._by_rejected[-1] / ENOUGH_REJECTED, 1):
+            index = _weighted(self._by_rejected, rng)
+            box = rng.choice(self.scenes[index].rejected)
+            fitting = min(1, 0.7 * self.recipe.longest_ship_px / box[LENGTH])
+            return Spot(index, box[:2], fitting * _log_uniform(0.75, 1.3, rng))
+        index, part = self._backgrounds[_weighted(self._by_size, rng)]
+        first, last = np.reshape(part.bounds, (2, 2))
+        points = first + rng.uniform(0.1, 0.9, (16, 2)) * (last - first)
+        scale = _log_uniform(0.7, 1.3, rng) if rng.random() < 0.65 else _log_uniform(0.1, 0.6, rng)
+        return Spot(index, points[shapely.distance(part, shapely.points(points)).argmin()], scale)
+
+    def _on_ship(self, rng: np.random.Generator) -> Spot:
+        index = _weighted(self._by_ships, rng)
+        scene = self.scenes[index]
+        ship = scene.boxes[rng.choice(np.flatnonzero(~scene.difficult))]
+        scale = self._scale_for(ship[LENGTH], rng)
+        # On a ship too long for the crop, look anywhere along the deck.
+        shift = rng.uniform(-1, 1) if ship[LENGTH] * scale > OVERSIZE * self.recipe.longest_ship_px else 0
+        return Spot(index, ship[:2] + shift * half_axes(ship[None])[0][0], scale)
+
+    def _scale_for(self, length_px: float, rng: np.random.Generator) -> float:
+        choice = rng.random()
+        if length_px < LARGE_SHIP_PX:
+            if choice < 0.15:
+                return 1.0
+            return _log_uniform(0.7, 1.5, rng) if choice < 0.8 else min(1.0, _log_uniform(3, 30, rng) / length_px)
+        if choice < 0.18:
+            return _log_uniform(0.8, 2.4, rng)
+        if choice < 0.32:  # as a coarse sensor sees it, but not so small that a crop must read a whole scene
+            return max(_log_uniform(9, 36, rng) / length_px, 0.06)
+        return min(1.3, _log_uniform(36, self.recipe.longest_ship_px, rng) / length_px)
+
+
+class PatchSampler:
+    """Overlapping patches that hold a ship, unchanged, in a new order each epoch."""
+
+    def __init__(self, scenes: Sequence[WorkingScene], recipe: Recipe, seed: int) -> None:
+        self.scenes, self.recipe, self.seed = scenes, recipe, seed
+        self.hard_spots: list[Spot] = []
+        self.patches = [
+            (index, window)
+            for index, scene in enumerate(scenes)
+            for window in _patches(scene.extent, recipe.crop_px, recipe.overlap_px)
+            if shapely.intersects_xy(shapely.box(*window), *scene.boxes[~scene.difficult, :2].T).any()
+        ]
+
+    def remember_mistakes(self, spots: Sequence[Spot]) -> None:
+        """The protocol replays none."""
+
+    def draw(self, number: int) -> Crop:
+        epoch, place = divmod(number, len(self.patches))
+        index, window = self.patches[np.random.default_rng([self.seed, epoch]).permutation(len(self.patches))[place]]
+        crop, spot = Crop.empty(self.recipe.crop_px), Spot(index, np.array(window[:2]), 1)
+        paint(crop, self.scenes[index], spot, placement(spot, np.zeros(2), 0, False), self.recipe.longest_ship_px)
+        return crop
+
+
+def _patches(extent: Window, side_px: int, overlap_px: int) -> list[Window]:
+    def starts(length_px: int) -> list[int]:
+        last = max(length_px - side_px, 0)
+        return [*range(0, last, side_px - overlap_px), last]
+
+    return [Window(x, y, x + side_px, y + side_px) for y in starts(extent.height) for x in starts(extent.width)]
+
+
+def _weighted(cumulative: Array, rng: np.random.Generator) -> int:
+    return int(np.searchsorted(cumulative, rng.random() * cumulative[-1], side="right"))
+
+
+def _log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
+    return float(low * (high / low) ** rng.random())

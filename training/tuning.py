@@ -1,0 +1,207 @@
+"""One training, from its course to a scored model with a report."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import shutil
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..engine.cards import CARD_FILE, WEIGHTS_FILE, ModelCard, write_card
+from ..engine.detectors.onnx import OnnxDetector
+from ..engine.errors import OutputError
+from ..engine.metrics import Comparison, Ranking
+from ..engine.protocol import Answer, Learning, Note, Report
+from ..engine.scales import finest_scale
+from ..engine.training_jobs import DEFAULT_MINUTES, REPORT_FILE, FinetuneJob
+from .base import Base
+from .checkpoint import Checkpoint
+from .course import Course
+from .export import export_model
+from .report import Scored, write_report
+from .sampling import PatchSampler
+from .saving import MODEL_FILES, check_output, writing_in
+from .scoring import rounded, score_tables, search_scenes
+from .trainer import Budget, Progress, Trainer, choose_device
+from .verdict import Verdict, choose_confidence, judge
+
+UNSCORED_CONFIDENCE = 0.5
+LEAST_TRAINING_SHARE = 0.4  # of the budget, however long the rest takes
+FINISHING_SECONDS = 7  # to export and to write the report
+SEARCH_PIXELS_PER_SECOND = 1.5e6  # where there is no base to time
+
+
+def finetune(job: FinetuneJob, report: Report, started: float | None = None) -> ModelCard:
+    """`started` is the `time.monotonic()` from which the budget runs."""
+    started = started or time.monotonic()
+    output = Path(job.output)
+    check_output(output, job.overwrite)
+    choose_device(job.device)
+    course = Course(job, report)
+    with workspace_of(output) as workspace:
+        card = Tuning(course, course.base, job.seed, workspace, report).run(output, started)
+    report(Note(f"Model in {output}, with its report in {output / REPORT_FILE}"))
+    report(Answer({"model": str(output), "report": str(output / REPORT_FILE), "scores": card.scores}))
+    return card
+
+
+@contextmanager
+def workspace_of(output: Path) -> Iterator[Path]:
+    """A folder for checkpoints and copies, which outlives a stop and goes once the work is done."""
+    workspace = output / "training.incomplete"
+    with writing_in(output):
+        workspace.mkdir(parents=True, exist_ok=True)
+        yield workspace
+        if rasters := sys.modules.get(f"{__package__}.datasets.rasters"):
+            rasters.close_rasters()  # Windows cannot delete an open file
+        shutil.rmtree(workspace)
+
+
+class Tuning:
+    def __init__(self, course: Course, base: Base, seed: int, workspace: Path, report: Report) -> None:
+        self.course, self.base, self.seed, self.workspace, self.report = course, base, seed, workspace, report
+        self.job, self.recipe = course.job, course.recipe(base)
+        weights = hashlib.sha256((base.folder / WEIGHTS_FILE).read_bytes()).hexdigest() if base.folder else ""
+        settings = [course.identity(), base.architecture, weights, self.recipe, seed, self.job.steps]
+        self.identity = hashlib.sha256(repr(settings).encode()).hexdigest()[:16]
+
+    def run(self, output: Path, started: float) -> ModelCard:
+        course, checkpoint = self.course, self._checkpoint()
+        torch.manual_seed(self.seed)
+        network, device = self.base.network(course.card.classes), choose_device(self.job.device)
+        trainer = Trainer(network, course.working_scenes(self.workspace), self.recipe, device, self.seed)
+        before, search_seconds = self._score_base()
+        budget = self._budget(trainer, time.monotonic() - started + search_seconds + FINISHING_SECONDS)
+        origin = f"from {self.base.card.name}" if self.base.card else "from scratch"
+        self.report(Note(f"Training {self.base.architecture} {origin}, on the {device.type.upper()}"))
+
+        def show(progress: Progress) -> None:
+            spent, crops = min(progress.spent(budget), 1), progress.steps * self.recipe.batch
+            self.report(Learning(spent, crops, progress.loss, progress.seconds * (1 - spent) / spent))
+
+        network = trainer.fit(budget, checkpoint, show)
+        card = self._card(output, trainer)
+        crops = np.stack([trainer.sampler.draw(number).pixels for number in range(max(self.recipe.batch // 2, 1))])
+        export_model(network, card, crops, self.workspace)
+
+        after = None
+        if course.held_out:
+            self.report(Note("Scoring the new model on what was held out"))
+            found = search_scenes(course.held_out, OnnxDetector(str(self.workspace), self.job.device), self.report)
+            sources = self._by_source(found)
+            card = replace(
+                card, confidence=choose_confidence(list(sources.values()) or [Ranking(found)], card.confidence)
+            )
+            after = Scored("After", found, score_tables(found, card.confidence))
+            after.tables["by_source"] = {name: rounded(each.score(card.confidence)) for name, each in sources.items()}
+        verdict = judge(before and before.ranking, after and after.ranking)
+        card = replace(card, scores=_card_scores(before, after, verdict))
+        write_card(card, self.workspace / CARD_FILE)
+        write_report(
+            self.workspace / REPORT_FILE,
+            f"Training report: {card.name}",
+            course.held_out,
+            [scored for scored in (before, after) if scored],
+            course.notes,
+            verdict=verdict,
+            card=card,
+            losses=[(steps * self.recipe.batch, loss) for steps, loss in trainer.progress.curve],
+            scales=course.scales,
+        )
+        output.mkdir(parents=True, exist_ok=True)
+        for name in MODEL_FILES:
+            (self.workspace / name).replace(output / name)
+        checkpoint.path.unlink()
+        self.report(Note(verdict.text, verdict.is_warning))
+        return card
+
+    def _checkpoint(self) -> Checkpoint:
+        checkpoint = Checkpoint(self.workspace / "checkpoint.safetensors", self.identity)
+        try:
+            if notes := checkpoint.notes():
+                self.report(Note(f"Carrying on after {notes['progress']['seconds']:.0f} s of training"))
+        except OutputError:
+            if not self.job.overwrite:
+                raise
+            checkpoint.path.unlink()
+        return checkpoint
+
+    def _score_base(self) -> tuple[Scored | None, float]:
+        """The base's scores, and the time that scoring the new model should take."""
+        course = self.course
+
+        def pixels(card: ModelCard) -> float:
+            return sum(s.area.area * finest_scale(s.grid.pixel_size_m, card) ** 2 for s in course.held_out)
+
+        if not (self.base.card and course.held_out):
+            return None, pixels(course.card) / SEARCH_PIXELS_PER_SECOND
+        self.report(Note(f"Scoring {self.base.card.name} on what is held out"))
+        started = time.monotonic()
+        found = search_scenes(course.held_out, OnnxDetector(str(self.base.folder), self.job.device), self.report)
+        before = Scored("Before", found, score_tables(found, self.base.card.confidence))
+        return before, 1.2 * (time.monotonic() - started) * pixels(course.card) / max(pixels(self.base.card), 1)
+
+    def _budget(self, trainer: Trainer, other_seconds: float) -> Budget:
+        steps, minutes = self.job.steps, self.job.minutes
+        if isinstance(trainer.sampler, PatchSampler) and not (steps or minutes):
+            steps = math.ceil(self.recipe.epochs * len(trainer.sampler.patches) / self.recipe.batch)
+        if steps and not minutes:
+            return Budget(steps=steps)
+        seconds = 60 * (minutes or DEFAULT_MINUTES)
+        if seconds - other_seconds < LEAST_TRAINING_SHARE * seconds:
+            text = f"Reading and scoring take about {other_seconds:.0f} s, so this will run over its {seconds:.0f} s."
+            self.report(Note(text, warning=True))
+        return Budget(max(seconds - other_seconds, LEAST_TRAINING_SHARE * seconds), steps or math.inf)
+
+    def _card(self, output: Path, trainer: Trainer) -> ModelCard:
+        course, progress = self.course, trainer.progress
+        data = course.card.data
+        if not self.job.card:
+            verb = "Then tuned" if self.base.card else "Trained from scratch"
+            data = f"{data} {verb} on {course.ships:,} ships that its maker labelled or supplied.".strip()
+        renderings = list(dict.fromkeys(scene.source.rendering for scene in course.training))
+        return replace(
+            course.card,
+            name=output.resolve().name,
+            architecture=self.base.architecture,
+            confidence=self.base.card.confidence if self.base.card else UNSCORED_CONFIDENCE,
+            ship_length_px=(6, min(self.recipe.longest_ship_px, trainer.network.head.longest_px)),
+            data=data,
+            training={
+                "base": self.base.card and self.base.card.name,
+                "recipe": self.recipe.name,
+                "images": len(course.training),
+                "ships": course.ships,
+                "imagery": renderings[:10],
+                "steps": progress.steps,
+                "crops": progress.steps * self.recipe.batch,
+                "minutes": round(progress.seconds / 60, 1),
+                "device": trainer.device.type,
+                "seed": self.seed,
+                "identity": self.identity,
+                **trainer.average.findings(),
+            },
+        )
+
+    def _by_source(self, found: Sequence[Comparison]) -> dict[str, Ranking]:
+        """A validation folder's images by prefix (`isaid` in `isaid_07.jpg`), so marinas do not decide for all."""
+        groups = defaultdict(list)
+        for scene, comparison in zip(self.course.held_out, found):
+            groups[scene.name.partition("_")[0]].append(comparison)
+        meaningful = self.course.has_validation_folder and 1 < len(groups) <= min(len(found) / 5, 12)
+        return {name: Ranking(group) for name, group in groups.items()} if meaningful else {}
+
+
+def _card_scores(before: Scored | None, after: Scored | None, verdict: Verdict) -> dict[str, Any]:
+    scores = {"before": before and before.tables, "after": after and after.tables}
+    return {"verdict": verdict.kind, "summary": verdict.text, "ap50_change_90": verdict.interval, **scores}
