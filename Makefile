@@ -24,7 +24,7 @@ $(STAMP):
 	@test -n "$(CONDA)" || { echo "None of micromamba, mamba and conda is on the PATH. Install one, for example" \
 		"from https://mamba.readthedocs.io, and run this again." >&2; exit 1; }
 	rm -rf "$(ENV)" && mkdir -p .dev
-	sed '$(if $(filter 1,$(CUDA)),/ cpu$$/d)' environment.yml > .dev/environment.yml
+	sed '$(if $(filter 1,$(CUDA)),/ cpu$$/d;)$(if $(filter Linux,$(shell uname)),,/ linux$$/d)' environment.yml > .dev/environment.yml
 	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env create --quiet --prefix "$(ENV)" --file .dev/environment.yml
 	$(if $(filter 1,$(CUDA)),"$(ENV)/bin/python" -m pip install $(CUDA_WHEELS))
 	touch $@

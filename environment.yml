@@ -1,5 +1,5 @@
 # `make env` builds this. With an NVIDIA driver it leaves out the lines marked "cpu",
-# and installs CUDA_WHEELS from the Makefile instead.
+# and installs CUDA_WHEELS from the Makefile instead. Other systems leave out those marked "linux".
 channels:
   - conda-forge
   - nodefaults
@@ -29,4 +29,6 @@ dependencies:
   - pip
   - pycocotools=2
   - pytest=9
+  - pytest-xdist=3
   - ruff=0.16
+  - xorg-xvfb-server=21  # linux

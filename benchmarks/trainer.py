@@ -5,8 +5,6 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import subprocess
-import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,6 +19,8 @@ from ship_detector.engine.windows import Window, blocks
 from ship_detector.training.datasets import read_labelled
 from ship_detector.training.datasets.folders import TRAINING
 from ship_detector.training.scenes import Scene
+
+from .commands import run_module
 
 CHIP_PX = 320
 EMPTY_SHARE = 0.1
@@ -62,12 +62,6 @@ def train_stock(scenes: Sequence[Scene], minutes: float, work: Path) -> None:
     Path(model.export(format="onnx", dynamic=True, simplify=False)).replace(work / "stock.onnx")
 
 
-def _run(module: str, *words: object) -> str:
-    return subprocess.run(
-        [sys.executable, "-m", module, *map(str, words)], check=True, stdout=subprocess.PIPE, text=True
-    ).stdout
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.trainer", description=__doc__)
     parser.add_argument("dataset", help="a DOTA folder with train/ and val/")
@@ -83,11 +77,11 @@ def main() -> None:
     # Our budget also pays for reading, exporting and scoring, which the stock trainer's does not.
     options = ["--base", "lim-yolo-n", "--from-scratch", "--memory", 4, "--device", "cpu", "--overwrite"]
     started = time.monotonic()
-    _run("training.finetune", *data, *options, "--minutes", given.minutes / 4, "--output", work / "ours")
+    run_module("training.finetune", *data, *options, "--minutes", given.minutes / 4, "--output", work / "ours")
     share = (time.monotonic() - started) / 60 / given.minutes
     print("| Trainer | Time | AP50 | AP50-95 |\n|---|---|---|---|")
     for name, model, spent in (("Ultralytics, YOLO11n", "stock.onnx", 1), ("Ours, lim-yolo-n", "ours", share)):
-        scores = json.loads(_run("training.evaluate", *data, "--model", work / model))
+        scores = json.loads(run_module("training.evaluate", *data, "--model", work / model))
         print(f"| {name} | {spent:.2f} | {scores['ap50']:.3f} | {scores['ap50_95']:.3f} |", flush=True)
 
 

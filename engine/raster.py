@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from datetime import datetime, timezone
 from pathlib import Path, PurePath
 
@@ -71,7 +72,7 @@ class Raster:
 
 
 def _open(source: str) -> gdal.Dataset:
-    if Path(source).is_dir():
+    if os.path.isdir(source):  # noqa: PTH112 (a path raises on the text of a VRT)
         source = str(next(Path(source).glob("MTD_MSI*.xml"), source))
     dataset = gdal.OpenEx(source, gdal.OF_RASTER | gdal.OF_VERBOSE_ERROR)
     if not dataset.RasterCount:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import ClassVar
 
 from .errors import OptionError
@@ -34,7 +34,7 @@ class Labelled:
     class_field: str | None = None
     unknown_class: str | None = None
     one_class: bool = False
-    settings: Settings = Settings()  # its bands, stretch and pixel size
+    settings: Settings = field(default_factory=Settings)  # its bands, stretch and pixel size
 
     def __post_init__(self) -> None:
         if not self.pairs and not self.dataset:

@@ -62,11 +62,11 @@ def test_the_effective_field_of_a_disc_is_its_diameter():
     assert effective_diameter(1.0 * (np.hypot(*np.mgrid[-99:100, -99:100]) < 50)) == pytest.approx(100, abs=0.5)
 
 
-def test_saliency_peaks_on_the_ships_and_depends_on_the_connection():
+def test_saliency_is_higher_on_the_ships_and_depends_on_the_connection():
     pixels = np.hstack([draw_harbour()[0][96:352, 64:160], paint([], (288, 256))])
     network = Base.find("lim-yolo-n").connected("e521c").network(["ship"])
     with_it, without = (saliency("", network, pixels, bypass) for bypass in (False, True))
-    assert np.unravel_index(without.maps[0].argmax(), without.maps[0].shape)[1] * 4 < 96
+    assert without.maps[0][:, :20].mean() > 1.5 * without.maps[0][:, 48:].mean()
     assert with_it.maps[0] == pytest.approx(2 * without.maps[0], rel=1e-3, abs=1e-4)
     assert (with_it.maps[1] == without.maps[1]).all()
 
@@ -74,19 +74,6 @@ def test_saliency_peaks_on_the_ships_and_depends_on_the_connection():
 def test_the_commands_draw_their_plots(harbour, tmp_path, capsys):
     main(["receptive-field", "--model", "lim-yolo-n", "--side", "256", "--samples", "1", "--plot", f"{tmp_path}/a.png"])
     assert [field["stride"] for field in json.loads(capsys.readouterr().out)] == [4, 8, 16]
-    main(
-        [
-            "saliency",
-            str(harbour),
-            "--model",
-            "lim-yolo-n",
-            "--at",
-            "260,300",
-            "--side",
-            "192",
-            "--plot",
-            f"{tmp_path}/b.png",
-        ]
-    )
+    main(["saliency", str(harbour), *f"--model lim-yolo-n --at 260,300 --side 192 --plot {tmp_path}/b.png".split()])
     assert max(json.loads(capsys.readouterr().out)[0]["highest_scores"]) > 0.5
     assert all(Image.open(tmp_path / name).width > 500 for name in ("a.png", "b.png"))

@@ -9,7 +9,7 @@ from PIL import Image
 
 from ship_detector.engine.boxes import from_corners
 from ship_detector.engine.cli import main
-from ship_detector.engine.metrics import Comparison, score
+from ship_detector.engine.metrics import Comparison, Ranking
 from ship_detector.engine.picture import OUTLINE
 from ship_detector.training.synthetic import ORIGIN, PIXEL_SIZE_M, draw_harbour
 from support import ROOT, command, read_layer
@@ -21,8 +21,9 @@ def test_the_bundled_model_finds_the_synthetic_boats(harbour, tmp_path):
     ships = read_layer(tmp_path / "a.gpkg")
     outlines = (np.array([ship.shape.exterior.coords[:4] for ship in ships]) - ORIGIN) / PIXEL_SIZE_M * (1, -1)
     truth = draw_harbour()[1]
-    found = Comparison(from_corners(outlines), np.ones(len(ships)), truth, np.zeros(len(truth), bool))
-    assert score([found], 0.5).f1 > 0.95
+    boxes = (from_corners(outlines), np.ones(len(ships)), np.full(len(ships), ""))
+    found = Comparison(*boxes, truth, np.zeros(len(truth), bool), np.full(len(truth), ""))
+    assert Ranking([found]).score(0.5).f1 > 0.95
     assert main(["picture", str(harbour), str(tmp_path / "a.gpkg"), "--output", str(tmp_path / "a.png")]) == 0
     assert (np.asarray(Image.open(tmp_path / "a.png")) == OUTLINE).all(2).sum() > 100 * len(ships)
 

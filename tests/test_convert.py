@@ -24,14 +24,12 @@ def converted(checkpoint, folder):
 @pytest.mark.parametrize("family", ["yolov8", "yolo11", "yolo26"])
 def test_a_converted_model_gives_what_the_original_gives(family, tmp_path):
     torch.manual_seed(0)
-    model, pixels = (
-        OBBModel(f"{family}n-obb.yaml", nc=3, verbose=False),
-        np.random.default_rng(0).integers(256, size=(128, 160, 3), dtype=np.uint8),
-    )
+    model = OBBModel(f"{family}n-obb.yaml", nc=3, verbose=False)
+    pixels = np.random.default_rng(0).integers(256, size=(128, 160, 3), dtype=np.uint8)
     images = torch.tensor(pixels).permute(2, 0, 1)[None] / 255
     for module in model.modules():
         module.momentum = 1
-    model.train()(images)  # so that the normalisation lets a signal through
+    model.train()(torch.rand(4, 3, 192, 192) * torch.tensor([0.3, 0.6, 1, 1.3])[:, None, None, None])  # sets the norms
     model.names, model.end2end = {0: "plane", 1: "ship", 2: "harbor"}, False
     marker = tmp_path / "ran"
     model.yaml["activation"] = f"open({str(marker)!r}, 'w')"  # Ultralytics would evaluate this

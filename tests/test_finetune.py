@@ -103,32 +103,15 @@ def test_mistakes_are_refused_before_anything_is_written(words, message, tmp_pat
 
 def test_a_copy_of_a_training_image_cannot_validate(tmp_path):
     with pytest.raises(ShipDetectorError, match="in both"):
-        run(
-            finetune,
-            "--dataset",
-            write_dota(tmp_path / "a"),
-            "--validation",
-            write_dota(tmp_path / "b"),
-            "--output",
-            tmp_path / "m",
-        )
+        folders = ["--dataset", write_dota(tmp_path / "a"), "--validation", write_dota(tmp_path / "b")]
+        run(finetune, *folders, "--output", tmp_path / "m")
 
 
 def test_a_picture_folder_trains_without_gdal_by_the_papers_recipe(tmp_path):
     write_dota(tmp_path / "train"), write_dota(tmp_path / "val", 3)
-    program = "import sys, runpy; sys.modules['osgeo'] = sys.modules['pyproj'] = None; runpy.run_module('training.finetune', run_name='__main__')"
-    words = [
-        "--dataset",
-        tmp_path,
-        "--base",
-        "kdn-n@0.25",
-        "--recipe",
-        "paper",
-        "--steps",
-        1,
-        "--output",
-        tmp_path / "m",
-    ]
+    program = "import sys, runpy; sys.modules['osgeo'] = sys.modules['pyproj'] = None; "
+    program += "runpy.run_module('training.finetune', run_name='__main__')"
+    words = f"--dataset {tmp_path} --base kdn-n@0.25 --recipe paper --steps 1 --output {tmp_path}/m".split()
     subprocess.run([sys.executable, "-c", program, *map(str, words)], cwd=ROOT, check=True)
     card = locate_model(str(tmp_path / "m"))[1]
     assert (card.training["crops"], card.scores["after"]["ships"], card.ship_length_px[1]) == (2, 16, 480)

@@ -65,8 +65,11 @@ def test_every_architecture_trains_exports_and_runs_in_the_engine(name, tmp_path
 
     card = ModelCard(name, architecture, ("a", "b"))
     export_model(trained, card, trainer.sampler.draw(0).pixels[None], tmp_path)
-    (found,) = search_scenes([scene], OnnxDetector(str(tmp_path), "cpu"), lambda _: None, lowest=1e-7)
-    assert len(found.boxes) and set(found.classes) <= {"a", "b"}
+    detector = OnnxDetector(str(tmp_path), "cpu")
+    cells = sum(128 * 160 // stride**2 for stride in network.head.strides)
+    assert len(detector.detect(scene.source.pixels, 0)) == cells
+    (found,) = search_scenes([scene], detector, lambda _: None, lowest=1e-7)
+    assert set(found.classes) <= {"a", "b"} and np.isfinite(found.boxes).all()
 
 
 @pytest.mark.parametrize(

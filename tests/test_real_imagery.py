@@ -5,22 +5,26 @@ import pytest
 from osgeo import gdal
 from PIL import Image
 
-from ship_detector.engine.metrics import score
-from ship_detector.training.datasets.dota import list_images, read_labels
-from ship_detector.training.validation import compare
+from ship_detector.engine.training_jobs import EvaluateJob, Labelled
+from ship_detector.training.datasets import read_labelled
+from ship_detector.training.evaluation import evaluate
 from support import SHARED, Outcome, layer_metadata, needs_shared, share_in_common, write_raster
 
 pytestmark = needs_shared
 VALIDATION, RASTERS = SHARED / "ships" / "val", SHARED / "rasters"
 
 
+def images(pattern):
+    return Labelled(dataset=str(VALIDATION), images=[pattern], one_class=True)
+
+
 def test_marinas_and_harbours():
-    scores = score(compare(list_images(VALIDATION, "isaid_*"), None), 0.5)
-    assert scores.ap50 >= 0.87 and scores.ap50_95 >= 0.54
+    scores = evaluate(EvaluateJob(images("isaid_*")), lambda _: None)
+    assert scores["ap50"] >= 0.87 and scores["ap50_95"] >= 0.54
 
 
 def test_long_ships():
-    assert score(compare(list_images(VALIDATION, "hrscfull_*"), None), 0.5, shortest_px=100).ap50 >= 0.70
+    assert evaluate(EvaluateJob(images("hrscfull_*"), shortest_px=100), lambda _: None)["ap50"] >= 0.70
 
 
 @pytest.fixture(scope="module")
@@ -77,9 +81,9 @@ def test_awkward_rasters_are_understood(name, bands, pixel_size_m, warned, tmp_p
 
 @pytest.mark.parametrize("length_px", [1100, 1500])
 def test_a_real_tanker_in_fine_pixels_is_one_box(length_px, tmp_path):
-    lone = (image for image in list_images(VALIDATION, "vhr_*") if len(read_labels(image)[0]) == 1)
-    image = next(image for image in lone if read_labels(image)[0][0, 2] > 260)
-    picture, zoom = Image.open(image), length_px / read_labels(image)[0][0, 2]
+    scenes = read_labelled(images("vhr_*"), None, ()).scenes
+    lone = next(scene for scene in scenes if len(scene.boxes) == 1 and scene.boxes[0, 2] > 260)
+    picture, zoom = Image.open(lone.source.path), length_px / lone.boxes[0, 2]
     pixels = np.asarray(picture.resize((round(picture.width * zoom), round(picture.height * zoom))))
     ships = Outcome(write_raster(tmp_path / "a.tif", pixels, place=None), tmp_path / "a.gpkg", pixel_size_m=0.3).ships
     ship = max(ships, key=lambda ship: ship.values["length_px"])

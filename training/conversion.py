@@ -47,13 +47,8 @@ def _renamed(weights: dict[str, Tensor]) -> dict[str, Tensor]:
     """The last layer is our head. An end-to-end model's second head is left out, as the engine merges boxes itself."""
     last = max((int(key.split(".")[1]) for key in weights if key.startswith("model.")), default=0)
     head = f"model.{last}."
-    return {
-        f"head.stock.{key[len(head) :]}" if key.startswith(head) else key: tensor.float()
-        if tensor.is_floating_point()
-        else tensor
-        for key, tensor in weights.items()
-        if ".one2one_" not in key
-    }
+    names = {key: f"head.stock.{key[len(head) :]}" if key.startswith(head) else key for key in weights}
+    return {names[key]: tensor.float() for key, tensor in weights.items() if ".one2one_" not in key}
 
 
 def _matching_network(path: Path, weights: dict[str, Tensor], classes: int) -> tuple[str, Network]:

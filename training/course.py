@@ -5,7 +5,6 @@ from __future__ import annotations
 import filecmp
 import hashlib
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -161,5 +160,5 @@ def _refuse_shared_files(training: Sequence[Scene], held_out: Sequence[Scene]) -
     for path in files(held_out):
         for other in by_size.get(path.stat().st_size, ()):
             if filecmp.cmp(path, other, shallow=False):
-                twin = "" if os.path.samefile(path, other) else f" (as {other.name})"
+                twin = "" if path.samefile(other) else f" (as {other.name})"
                 raise LayerError(f"{path} is in both the validation set and the training set{twin}. Keep them apart.")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -13,7 +15,7 @@ from ..engine.boxes import Array
 from ..engine.detections import no_detections
 from ..engine.detectors import Detector
 from ..engine.metrics import Comparison, Ranking, Scores, at_least, score_by_class, score_by_size
-from ..engine.protocol import Progress, Report
+from ..engine.protocol import Event, Progress, Report
 from ..engine.scales import plan_scales
 from ..engine.search import Search, SearchState
 from .datasets.classes import class_counts, respell
@@ -42,6 +44,22 @@ def search_scenes(
         classes = respell(np.array(detector.card.classes), known)[every["label"]]
         comparisons.append(compare(scene, every["box"], every["score"], classes))
     return comparisons
+
+
+def search_seconds(scenes: Sequence[Scene], detector: Detector, trial_seconds: float) -> float:
+    """How long `search_scenes` should take, from a short trial on scenes at random."""
+    shuffled = [scenes[index] for index in np.random.default_rng(0).permutation(len(scenes))]
+    started, done = time.monotonic(), 1.0
+
+    def stop_in_time(event: Event) -> None:
+        nonlocal done
+        if isinstance(event, Progress) and event.fraction and time.monotonic() > started + trial_seconds:
+            done = event.fraction
+            raise TimeoutError
+
+    with suppress(TimeoutError):
+        search_scenes(shuffled, detector, stop_in_time, lowest=1)
+    return (time.monotonic() - started) / done
 
 
 def compare(scene: Scene, boxes: Array, scores: Array, classes: Array) -> Comparison:

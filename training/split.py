@@ -75,10 +75,10 @@ def _choose(blocks: Sequence[Block], wanted: float, seed: int) -> list[Block]:
     chosen: list[Block] = []
     ships, pixels = 0, 0.0
     for block in shuffled:
-        if block.ships and ships < wanted and ships + block.ships <= 1.4 * wanted:
-            if pixels + block.pixels <= 0.8 * MOST_PIXELS:
-                chosen.append(block)
-                ships, pixels = ships + block.ships, pixels + block.pixels
+        fits = ships + block.ships <= 1.4 * wanted and pixels + block.pixels <= 0.8 * MOST_PIXELS
+        if block.ships and ships < wanted and fits:
+            chosen.append(block)
+            ships, pixels = ships + block.ships, pixels + block.pixels
     share = ships / max(sum(block.ships for block in blocks), 1)
     room = min(MOST_PIXELS - pixels, share * sum(block.pixels for block in blocks if not block.ships))
     for block in shuffled:

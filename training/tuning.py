@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..engine.boxes import Array
 from ..engine.cards import CARD_FILE, WEIGHTS_FILE, ModelCard, write_card
 from ..engine.detectors.onnx import OnnxDetector
 from ..engine.errors import OutputError
@@ -28,17 +29,19 @@ from .base import Base
 from .checkpoint import Checkpoint
 from .course import Course
 from .export import export_model
+from .networks.network import Network
 from .report import Scored, write_report
 from .sampling import PatchSampler
 from .saving import MODEL_FILES, check_output, writing_in
-from .scoring import rounded, score_tables, search_scenes
+from .scoring import rounded, score_tables, search_scenes, search_seconds
 from .trainer import Budget, Progress, Trainer, choose_device
 from .verdict import Verdict, choose_confidence, judge
 
 UNSCORED_CONFIDENCE = 0.5
 LEAST_TRAINING_SHARE = 0.4  # of the budget, however long the rest takes
 FINISHING_SECONDS = 7  # to export and to write the report
-SEARCH_PIXELS_PER_SECOND = 1.5e6  # where there is no base to time
+TRIAL_SECONDS = 2  # of searching with an untrained network, to tell how long scoring will take
+SCORING_MARGIN = 1.2
 
 
 def finetune(job: FinetuneJob, report: Report, started: float | None = None) -> ModelCard:
@@ -80,8 +83,13 @@ class Tuning:
         torch.manual_seed(self.seed)
         network, device = self.base.network(course.card.classes), choose_device(self.job.device)
         trainer = Trainer(network, course.working_scenes(self.workspace), self.recipe, device, self.seed)
-        before, search_seconds = self._score_base()
-        budget = self._budget(trainer, time.monotonic() - started + search_seconds + FINISHING_SECONDS)
+        crops = np.stack([trainer.sampler.draw(number).pixels for number in range(max(self.recipe.batch // 2, 1))])
+        before, scoring_seconds = self._score_base()
+        if course.held_out and not before and (self.job.minutes or not self.job.steps):
+            scoring_seconds = self._trial_search(network, crops)
+        budget = self._budget(
+            trainer, time.monotonic() - started + SCORING_MARGIN * scoring_seconds + FINISHING_SECONDS
+        )
         origin = f"from {self.base.card.name}" if self.base.card else "from scratch"
         self.report(Note(f"Training {self.base.architecture} {origin}, on the {device.type.upper()}"))
 
@@ -91,7 +99,6 @@ class Tuning:
 
         network = trainer.fit(budget, checkpoint, show)
         card = self._card(output, trainer)
-        crops = np.stack([trainer.sampler.draw(number).pixels for number in range(max(self.recipe.batch // 2, 1))])
         export_model(network, card, crops, self.workspace)
 
         after = None
@@ -144,12 +151,16 @@ class Tuning:
             return sum(s.area.area * finest_scale(s.grid.pixel_size_m, card) ** 2 for s in course.held_out)
 
         if not (self.base.card and course.held_out):
-            return None, pixels(course.card) / SEARCH_PIXELS_PER_SECOND
+            return None, 0
         self.report(Note(f"Scoring {self.base.card.name} on what is held out"))
         started = time.monotonic()
         found = search_scenes(course.held_out, OnnxDetector(str(self.base.folder), self.job.device), self.report)
         before = Scored("Before", found, score_tables(found, self.base.card.confidence))
-        return before, 1.2 * (time.monotonic() - started) * pixels(course.card) / max(pixels(self.base.card), 1)
+        return before, (time.monotonic() - started) * pixels(course.card) / max(pixels(self.base.card), 1)
+
+    def _trial_search(self, network: Network, crops: Array) -> float:
+        export_model(network, replace(self.course.card, architecture=self.base.architecture), crops, self.workspace)
+        return search_seconds(self.course.held_out, OnnxDetector(str(self.workspace), self.job.device), TRIAL_SECONDS)
 
     def _budget(self, trainer: Trainer, other_seconds: float) -> Budget:
         steps, minutes = self.job.steps, self.job.minutes

@@ -89,7 +89,7 @@ def _change_interval(before: Ranking, after: Ranking) -> tuple[float, float] | N
 
 
 def choose_confidence(rankings: list[Ranking], fallback: float) -> float:
-    """The middle of the range in which F1 is nearly at its best, since the peak itself is noise. Each ranking has a vote."""
+    """The middle of the range where F1 is nearly at its best, as the peak itself is noise. Each ranking has a vote."""
     curves = [
         np.concatenate([[0], ranking.curves()[2]])[np.searchsorted(-ranking.scores, -CONFIDENCES, side="right")]
         for ranking in rankings

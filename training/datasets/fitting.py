@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import shapely
 
-from ...engine.boxes import LENGTH, WIDTH, Array, from_corners, half_axes, iou, envelope_shapes
+from ...engine.boxes import LENGTH, WIDTH, Array, envelope_shapes, from_corners, half_axes, iou
 
 DUPLICATE_IOU = 0.8
 STRAIGHT = 0.12  # a line that strays less than this share of its length is a keel, and one that strays more an outline

@@ -45,9 +45,10 @@ def blank_raster(layers: Sequence[ShipLayer], pixel_size_m: float) -> Raster:
     (left, bottom), (right, top) = points.min(0) - MARGIN_PX * step, points.max(0) + MARGIN_PX * step
     # Out to here, the projection's scale is true to 1%.
     if not np.isfinite(points).all() or (crs and np.abs(points).max() > 1.2e6) or np.ptp(points, 0).max() / step > 2e9:
-        raise LayerError("The layers span too much of the world for one frame. Check their CRS, or give the rasters.")
+        raise LayerError("The layers span too much of the world. Check their CRS, or give the rasters.")
+    columns, rows = math.ceil((right - left) / step), math.ceil((top - bottom) / step)
     return Raster(
-        f'<VRTDataset rasterXSize="{math.ceil((right - left) / step)}" rasterYSize="{math.ceil((top - bottom) / step)}">'
+        f'<VRTDataset rasterXSize="{columns}" rasterYSize="{rows}">'
         f"<SRS>{escape(crs.ExportToWkt()) if crs else ''}</SRS>"
         f"<GeoTransform>{left}, {step}, 0, {top}, 0, {-step}</GeoTransform>"
         '<VRTRasterBand dataType="Byte" band="1"/></VRTDataset>'

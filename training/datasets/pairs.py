@@ -69,8 +69,9 @@ def read_pairs(labelled: Labelled, card: ModelCard | None, reading: Reading, fra
             crs = labels.layer.table.crs
             left, bottom, right, top = shapely.total_bounds(labels.layer.table.shapes)
             raise LayerError(
-                f"None of the {labels.layer.drawn.sum():,} labels in {name} lies on the raster {pair.raster}. They span "
-                f"{left:.7g}, {bottom:.7g} to {right:.7g}, {top:.7g} in {crs.GetName() if crs else 'no CRS'}. "
+                f"None of the {labels.layer.drawn.sum():,} labels in {name} lies on the raster {pair.raster}. "
+                f"They span {left:.7g}, {bottom:.7g} to {right:.7g}, {top:.7g} "
+                f"in {crs.GetName() if crs else 'no CRS'}. "
                 "Check that this is their true CRS, and that they belong to this raster."
             )
         reading.skipped["a point, or no shape"] += int((~labels.layer.drawn).sum())

@@ -23,7 +23,8 @@ def plain_size(path: Path) -> tuple[int, int] | None:
         with path.open("rb") as file:
             depth = file.read(PNG_DEPTH_BYTE + 1)[-1:]  # Pillow would cut 16 bits to 8 unasked
             image = Image.open(file, formats=["JPEG", "PNG", "BMP"])
-    except (OSError, Image.DecompressionBombError):
+    # Where Pillow fails, Ultralytics makes it import a HEIF reader.
+    except (OSError, ImportError, Image.DecompressionBombError):
         return None
     plain = image.mode in ("RGB", "L") and (image.format != "PNG" or depth == b"\x08")
     return image.size if plain and image.width * image.height <= MOST_PIXELS else None
