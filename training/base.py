@@ -67,8 +67,8 @@ class Base:
             raise self._mismatch(f"at {wrong[0]}")
         if network.connection and "connection." in added:
             # The other levels join in as they prove useful, rather than as noise.
-            for projection in network.connection.projections.values():
-                torch.nn.init.zeros_(projection.weight)
+            for projection in network.connection.projections.parameters():
+                torch.nn.init.zeros_(projection)
         return network
 
     def trained_network(self) -> Network:

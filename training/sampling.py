@@ -65,7 +65,7 @@ class CropSampler:
             return spot._replace(scale=spot.scale * _log_uniform(0.85, 1.18, rng))
         if rng.random() < REJECTED_SHARE * min(self._by_rejected[-1] / ENOUGH_REJECTED, 1):
             index = _weighted(self._by_rejected, rng)
-            box = rng.choice(self.scenes[index].rejected)
+            box = self.scenes[index].rejected[rng.integers(len(self.scenes[index].rejected))]
             fitting = min(1, 0.7 * self.recipe.longest_ship_px / box[LENGTH])
             return Spot(index, box[:2], fitting * _log_uniform(0.75, 1.3, rng))
         index, part = self._backgrounds[_weighted(self._by_size, rng)]

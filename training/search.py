@@ -33,8 +33,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error("--between takes two rising numbers, and --form needs {n} in it")
     if not 1 <= (len(given.grid) or given.random or 0) <= MOST_TRIALS:
         parser.error(f"Ask for 1 to {MOST_TRIALS} values of n")
-    values = given.grid or np.random.default_rng(job.seed).uniform(*given.between, given.random).round(2).tolist()
-    values = sorted(set(values))
+    low, high = given.between
+    drawn = np.random.default_rng(job.seed).uniform(low, high, int(given.random or 0))
+    values = sorted(set(given.grid or drawn.round(2).tolist()))
     from ship_detector.training.ablation import Variant, compare_variants
     from ship_detector.training.course import Course
 

@@ -29,7 +29,7 @@ class Split(NamedTuple):
 
 class Block(NamedTuple):
     scene: int
-    bounds: Array | None  # left, top, right and bottom, or None for the whole scene
+    bounds: Array  # left, top, right and bottom
     ships: int
     pixels: float
 
@@ -38,7 +38,10 @@ def split_scenes(scenes: Sequence[Scene], scales: Sequence[float], seed: int) ->
     counted = [scene.boxes[scene.counted] for scene in scenes]
     total = sum(map(len, counted))
     wanted = min(HELD_SHARE * total, MOST_SHIPS)
-    whole = [Block(i, None, len(counted[i]), scene.area.area * scales[i] ** 2) for i, scene in enumerate(scenes)]
+    whole = [
+        Block(index, np.array(scene.area.bounds), len(counted[index]), scene.area.area * scales[index] ** 2)
+        for index, scene in enumerate(scenes)
+    ]
     chosen = _choose(whole, wanted, seed)
     if sum(block.ships for block in chosen) >= 0.6 * wanted and not any(_neighbours(scenes, scenes).sum(1) > 1):
         held = {block.scene for block in chosen}
@@ -147,10 +150,10 @@ def _neighbours(first: Sequence[Scene], second: Sequence[Scene]) -> Array:
 
     (here, radii_m), (there, other_radii_m) = circles(first), circles(second)
     near = np.zeros((len(first), len(second)), bool)
-    for row in np.flatnonzero(radii_m):
+    for row in np.flatnonzero(radii_m).tolist():
         frame = shapely.box(0, 0, first[row].grid.width, first[row].grid.height).buffer(-GAP_PX)
         distances_m = np.linalg.norm(there - here[row], axis=1) * EARTH_RADIUS_M
-        for column in np.flatnonzero(distances_m < 1.1 * (radii_m[row] + other_radii_m)):
+        for column in np.flatnonzero(distances_m < 1.1 * (radii_m[row] + other_radii_m)).tolist():
             near[row, column] = frame.intersects(_moved(second[column], first[row]))
     return near
 

@@ -111,7 +111,7 @@ class Tuning:
             )
             after = Scored("After", found, score_tables(found, card.confidence))
             after.tables["by_source"] = {name: rounded(each.score(card.confidence)) for name, each in sources.items()}
-        verdict = judge(before and before.ranking, after and after.ranking)
+        verdict = judge(before.ranking if before else None, after.ranking if after else None)
         card = replace(card, scores=_card_scores(before, after, verdict))
         write_card(card, self.workspace / CARD_FILE)
         write_report(

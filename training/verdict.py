@@ -79,7 +79,7 @@ def _change_interval(before: Ranking, after: Ranking) -> tuple[float, float] | N
     rng, changes = np.random.default_rng(0), []
     for _ in range(RESAMPLES):
         drawn = np.bincount(rng.integers(len(distinct), size=len(distinct)), minlength=len(distinct))
-        total = drawn[ships].sum()
+        total = int(drawn[ships].sum())
         changes.append(
             average_precision(after.outcomes[0], total, drawn[new])
             - average_precision(before.outcomes[0], total, drawn[old])

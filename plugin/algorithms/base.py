@@ -26,27 +26,26 @@ from ...engine.protocol import DEVICES, Settings, parse_numbers
 from ..branding import icon, tr
 
 Values = dict[str, Any]
-Parameter = QgsProcessingParameterDefinition
 
 
-def number(name: str, label: str, default: float | None = None) -> Parameter:
+def number(name: str, label: str, default: float | None = None) -> QgsProcessingParameterDefinition:
     kind = QgsProcessingParameterNumber.Type.Double
     return QgsProcessingParameterNumber(name, label, kind, default, optional=True, minValue=0)
 
 
-def text(name: str, label: str) -> Parameter:
+def text(name: str, label: str) -> QgsProcessingParameterDefinition:
     return QgsProcessingParameterString(name, label, optional=True)
 
 
-def polygons(name: str, label: str) -> Parameter:
+def polygons(name: str, label: str) -> QgsProcessingParameterDefinition:
     return QgsProcessingParameterFeatureSource(name, label, [QgsProcessing.SourceType.TypeVectorPolygon], optional=True)
 
 
-def device() -> Parameter:
+def device() -> QgsProcessingParameterDefinition:
     return QgsProcessingParameterEnum("DEVICE", tr("Device"), list(DEVICES), False, "auto", usesStaticStrings=True)
 
 
-def imagery_options() -> list[Parameter]:
+def imagery_options() -> list[QgsProcessingParameterDefinition]:
     return [
         text("BANDS", tr("Bands as red,green,blue")),
         text("STRETCH", tr("Stretch as black,white")),
@@ -121,10 +120,10 @@ class Algorithm(QgsProcessingAlgorithm):
     def createInstance(self) -> Algorithm:
         return type(self)()
 
-    def add(self, *parameters: Parameter, advanced: bool = False) -> None:
+    def add(self, *parameters: QgsProcessingParameterDefinition, advanced: bool = False) -> None:
         for parameter in parameters:
             if advanced:
-                parameter.setFlags(parameter.flags() | Parameter.Flag.FlagAdvanced)
+                parameter.setFlags(parameter.flags() | QgsProcessingParameterDefinition.Flag.FlagAdvanced)
             self.addParameter(parameter)
 
     def prepare_job(self, inputs: Inputs) -> None:

@@ -68,9 +68,8 @@ def read_labelled(inputs: Inputs) -> Labelled:
     if labels:
         rasters = [layer for layer in (raster, *(() if more_labels else more_rasters)) if layer is not None]
         origin = _file_of(inputs.layer("LABELS"))
-        pairs += [
-            Pair(path, labels, area, origin) for path in [_raster_file(each, inputs) for each in rasters] or [None]
-        ]
+        pairs += [Pair(_raster_file(each, inputs), labels, area, origin) for each in rasters]
+        pairs = pairs or [Pair(None, labels, area, origin)]
     for each, layer in zip(more_rasters, more_labels):
         if not (path := _file_of(layer)) or not is_as_on_disk(layer) or layer.subsetString():
             message = tr("{0} differs from its file, or has none. Save it, or export it to a GeoPackage.")

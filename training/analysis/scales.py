@@ -89,8 +89,8 @@ class ShipScales:
         widths, lengths = self.widths.clip(min=1), self.lengths.clip(min=1)
         shares = np.full(len(widths), 100 / len(widths))
         cells = joint.hist2d(widths, lengths, [across, along], weights=shares, norm=LogNorm(), cmap="viridis")[3]
-        top.hist(widths, across, color="0.6")
-        right.hist(lengths, along, color="0.6", orientation="horizontal")
+        top.hist(widths, across.tolist(), color="0.6")
+        right.hist(lengths, along.tolist(), color="0.6", orientation="horizontal")
         top.sharex(joint)
         right.sharey(joint)
         joint.set(xlabel="Width (pixels)", ylabel="Length (pixels)")

@@ -90,7 +90,7 @@ class ShipLayer:
             self._areas = _areas_of(file) if name in ("", SHIPS_LAYER) or not several else {}
         shapes = self.table.shapes
         self.drawn = (shapely.get_dimensions(shapes) > 0) & ~shapely.is_empty(shapes)
-        self._tree = shapely.STRtree(np.where(self.drawn, shapes, None))
+        self._tree = shapely.STRtree([shape if drawn else None for shape, drawn in zip(shapes, self.drawn)])
         self._beams_m = self.table.numbers(*BEAM_FIELDS)
 
     def area(self, name: str, raster: Raster) -> shapely.Geometry | None:

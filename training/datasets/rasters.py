@@ -30,7 +30,7 @@ class RasterSource:
     def __init__(self, raster: Raster, settings: Settings, card: ModelCard | None) -> None:
         self.path, self.kind, self.grid = raster.source, raster.kind, raster.grid(settings.pixel_size_m)
         self._readable = raster.source
-        self.bands, self.stretch = map(tuple, rendering(settings, card, raster))
+        self.bands, self.stretch = rendering(settings, card, raster)
         imagery = _opened(self, self._readable)
         self.striped = imagery.striped
         self.rendering = f"bands {imagery.bands}; stretch {imagery.stretch or 'none (8-bit)'}"

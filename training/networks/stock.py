@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from torch import Tensor, nn
 from ultralytics.nn.modules import Concat
 from ultralytics.nn.tasks import parse_model, yaml_model_load
@@ -41,7 +43,7 @@ class StockYolo(Network):
     def levels(self, images: Tensor) -> list[Tensor]:
         results: list[Tensor] = []
         for index, layer in enumerate(self.model):
-            sources = layer.f
+            sources: Any = layer.f
             joined = isinstance(sources, list)
             results.append(layer([results[i] for i in sources] if joined else results[sources] if index else images))
             if self.connection and index == max(self._connected):
