@@ -9,7 +9,7 @@ CUDA_WHEELS := torch==2.10.0 torchvision==0.25.0 ultralytics==8.4.25 "onnxruntim
 # Named for what the environment holds, so that it is rebuilt when that changes and only then.
 STAMP := .dev/env/built-$(CUDA)-$(firstword $(shell echo '$(CUDA_WHEELS)' | cat - environment.yml | cksum))
 
-.PHONY: env demo qgis test lint bench
+.PHONY: env demo qgis test lint bench screenshots
 
 # .dev/run runs a command in the environment. torch's CUDA wheel would load the system's libstdc++,
 # which is too old for conda's OpenCV and GDAL.
@@ -42,7 +42,7 @@ qgis: env
 	.dev/run qgis --noversioncheck --profiles-path .dev/qgis $(if $(filter file,$(origin IMAGE)),,"$(IMAGE)")
 
 test: env
-	.dev/run python -m pytest
+	.dev/run python -m pytest --numprocesses 2
 
 lint: env
 	.dev/run ruff check .
@@ -51,3 +51,6 @@ lint: env
 
 bench: env
 	.dev/run python -m benchmarks.scaling
+
+screenshots: env
+	.dev/run python tests/desktop/launch.py docs

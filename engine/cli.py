@@ -11,7 +11,19 @@ from dataclasses import fields
 from typing import Any, NoReturn, TextIO
 
 from .errors import OptionError, ShipDetectorError
-from .protocol import DEVICES, Event, Failure, Job, Learning, Note, Progress, Settings, Written, parse_numbers
+from .protocol import (
+    DEVICES,
+    Event,
+    ExportJob,
+    Failure,
+    Job,
+    Learning,
+    Note,
+    Progress,
+    Settings,
+    Written,
+    parse_numbers,
+)
 from .version import VERSION
 
 INTERRUPTED = 130
@@ -79,10 +91,18 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _detect(arguments: argparse.Namespace) -> int:
     settings = Settings(**{item.name: getattr(arguments, item.name) for item in fields(Settings)})
-    job = Job(arguments.rasters, arguments.output, settings, arguments.device, arguments.resume, arguments.overwrite)
+    options = {name: getattr(arguments, name) for name in ("device", "resume", "overwrite", "update", "summary")}
+    job = Job(arguments.rasters, arguments.output, settings, **options)
     from .pipeline import run_job  # late, so that help and mistakes answer at once
 
     return 0 if run_job(job, Console()) else 1
+
+
+def _export(arguments: argparse.Namespace) -> int:
+    from .export import export_ships
+
+    export_ships(ExportJob(arguments.ships, arguments.output, overwrite=arguments.overwrite), Console())
+    return 0
 
 
 def _picture(arguments: argparse.Namespace) -> int:
@@ -126,6 +146,7 @@ def _parser() -> Parser:
     add("--output", required=True, metavar="PATH", help="a vector file, or a folder for one GeoPackage a raster")
     add("--model", help="a bundled model's name, a model folder or an ONNX file")
     add("--confidence", type=float, help="the lowest score to keep (default: the model's own)")
+    add("--candidates", type=float, metavar="SCORE", help="also keep boxes from this score up, for the panel's slider")
     add("--device", choices=DEVICES, default="auto")
     add_imagery_options(detect)
     add("--scales", **numbers_option(float, "scales", "S,..."), help="the magnifications to search at")
@@ -136,7 +157,15 @@ def _parser() -> Parser:
     add("--min-length", dest="min_length_m", type=float, metavar="METRES")
     add("--max-length", dest="max_length_m", type=float, metavar="METRES")
     add("--resume", action="store_true", help="carry on a stopped run, and skip finished outputs")
-    add("--overwrite", action="store_true", help="replace an existing result once the new one is whole")
+    add("--overwrite", action="store_true", help="replace an existing result, but for an analyst's decisions")
+    add("--update", action="store_true", help="replace it only where this run searches")
+    add("--summary", metavar="CSV", help="also write a table with a row for each raster")
+
+    export = commands.add_parser("export", help="copy a reviewed result to any format, without its rejected boxes")
+    export.set_defaults(run=_export)
+    export.add_argument("ships", metavar="SHIPS")
+    export.add_argument("--output", required=True, metavar="PATH")
+    export.add_argument("--overwrite", action="store_true")
 
     picture = commands.add_parser("picture", help="draw a result on its imagery")
     picture.set_defaults(run=_picture)

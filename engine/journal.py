@@ -18,9 +18,10 @@ from osgeo import gdal, ogr, osr
 from .detections import DETECTION
 from .errors import OutputError
 from .gdal_session import failing_as, transaction
-from .protocol import SHIPS_LAYER
+from .protocol import CANDIDATES_LAYER, SHIPS_LAYER
 from .schema import Row, append_rows, create_geopackage, create_layer, create_ships_layer, read_rows
 from .search import SearchState
+from .sieve import candidates_layer
 
 STATE_TABLE = "search_state"
 STATE_FIELDS = {"steps_done": ogr.OFTInteger, "pending": ogr.OFTString, "searched": ogr.OFTString}
@@ -68,7 +69,7 @@ class Journal:
             fresh.replace(self.path)
         return state
 
-    def save(self, state: SearchState, rows: list[Row]) -> None:
+    def save(self, state: SearchState, rows: list[Row], candidates: list[Row]) -> None:
         with self._writing(), transaction(self._open()) as dataset:
             table, ships = dataset.GetLayerByName(STATE_TABLE), dataset.GetLayerByName(SHIPS_LAYER)
             saved = table.GetFeature(1)
@@ -78,12 +79,18 @@ class Journal:
                 saved.SetField(name, value)
             table.SetFeature(saved)
             append_rows(ships, rows)
+            if candidates:
+                append_rows(candidates_layer(dataset), candidates)
         self.ships += len(rows)
         self._saved_steps = state.steps_done
 
-    def rows(self) -> Iterator[Row]:
+    def layers(self) -> list[str]:
         dataset = self._open()
-        yield from read_rows(dataset.GetLayerByName(SHIPS_LAYER))
+        return [name for name in (SHIPS_LAYER, CANDIDATES_LAYER) if dataset.GetLayerByName(name) is not None]
+
+    def rows(self, layer: str) -> Iterator[Row]:
+        dataset = self._open()
+        yield from read_rows(dataset.GetLayerByName(layer))
 
     def _open(self) -> gdal.Dataset:
         # For update even to read: that is what rolls back the transaction of a killed run.

@@ -36,14 +36,15 @@ def fuse(candidates: Array) -> Array:
     return fused
 
 
-def settle(pending: Array, frontier_y: float = math.inf) -> tuple[Array, Array]:
+def settle(pending: Array, frontier_y: float = math.inf, confidence: float = 0) -> tuple[Array, Array]:
     """Resolve what different windows and scales saw: drop parts of longer ships, then duplicates.
 
     Returns the ships that end above the frontier, and the boxes that later windows may still meet.
+    Boxes under the confidence displace only each other, so keeping them does not change the ships.
     """
     reached = envelopes(pending["box"])[:, 1] < frontier_y
     found = pending[reached]
-    boxes, scores = found["box"], found["score"]
+    boxes, scores = found["box"], found["score"] * np.where(found["score"] < confidence, WEAKEST_RIVAL**3, 1)
     rank = scores * np.where(found["cut"], WEAKEST_RIVAL, 1)
     whole, part = _nested_pairs(found)
     # Pieces cut by a window, and second sightings at a seam, are no evidence of a group.

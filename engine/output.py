@@ -2,29 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
-import shapely
-from osgeo import gdal, osr
+from osgeo import gdal, ogr, osr
 
 from .errors import OutputError
+from .filling import Result, is_result, reviewed_sources
 from .gdal_session import failing_as, transaction
-from .georef import read_prj, reprojection
-from .journal import WRITE_REMEDY, Journal
+from .georef import on_earth, read_prj
+from .journal import WRITE_REMEDY
 from .protocol import SEARCHED_LAYER, SHIPS_LAYER
-from .schema import (
-    RESULT_FORMAT,
-    Row,
-    append_rows,
-    create_geopackage,
-    create_searched_layer,
-    create_ships_layer,
-    read_rows,
-)
+from .schema import create_geopackage, read_rows
+from .sieve import quoted
 
 FORMATS = {
     ".gpkg": ("GPKG", []),
@@ -38,11 +30,6 @@ FORMATS = {
 SHAPEFILE_INDEXES = (".qix", ".sbn", ".sbx")  # stale ones would hide ships
 PRJ_USERS = (".shp", ".csv", ".bil", ".asc", ".jpg", ".jpeg", ".png", ".tif")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-
-
-class Result(NamedTuple):
-    journal: Journal
-    footprint: shapely.Geometry
 
 
 class Output:
@@ -59,10 +46,19 @@ class Output:
         with failing_as(OutputError, f"use {self.path}", "Choose another output."):
             return self.path.exists() and self.path.stat().st_size > 0
 
-    def check_replaceable(self) -> None:
-        if self.driver == "GPKG" and self.exists():
-            with failing_as(OutputError, f"update {self.path}", "Choose another output, or delete that file."):
-                self._open_record(gdal.OF_UPDATE)
+    def check_replaceable(self, sources: Collection[str] | None) -> None:
+        """For a result of the rasters named, or with None, for one that is added to what is there."""
+        if self.driver != "GPKG" or not self.exists():
+            return
+        with failing_as(OutputError, f"update {self.path}", "Choose another output, or delete that file."):
+            dataset = self.open_record(gdal.OF_UPDATE)
+            if sources is None and dataset.GetLayerByName(SHIPS_LAYER) is not None and not is_result(dataset):
+                raise OutputError(f"The layer '{SHIPS_LAYER}' in {self.path} is not a result. Choose another output.")
+            if sources is not None and (others := reviewed_sources(dataset) - {*sources, *[None] * bool(sources)}):
+                raise OutputError(
+                    f"{self.path} holds a review of {', '.join(sorted(map(str, others)))}, which would be lost. "
+                    "Choose another output, or delete that file."
+                )
 
     def check_fits(self, crs: osr.SpatialReference | None, earlier: Sequence[Result]) -> None:
         if not crs and self.driver == "KML":
@@ -87,22 +83,30 @@ class Output:
     def fingerprints(self) -> list[str]:
         """Of the searches that the existing output holds."""
         with failing_as(OutputError, f"resume {self.path}", "Overwrite it, or choose another output."):
-            dataset = self._open_record(gdal.OF_READONLY)
+            dataset = self.open_record(gdal.OF_READONLY)
             layer = dataset.GetLayerByName(SEARCHED_LAYER)
             return [row.values.get("fingerprint", "") for row in read_rows(layer)] if layer else []
 
-    def write(self, results: Sequence[Result], failed: Sequence[str]) -> None:
+    def write(self, fill: Callable[[gdal.Dataset], None]) -> None:
+        """`fill` puts the result's layers in a GeoPackage."""
         with failing_as(OutputError, f"write {self.path}", WRITE_REMEDY):
             if self.driver == "GPKG" and self.exists():
                 # In place, so that its other layers stay, and a QGIS that has it open stays consistent.
-                self._fill(self._open_record(gdal.OF_UPDATE), results, failed)
+                with transaction(self.open_record(gdal.OF_UPDATE)) as dataset:
+                    fill(dataset)
                 return
+            self.workspace.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self.workspace) as folder:
                 record = Path(folder) / self._record.name
-                self._fill(create_geopackage(str(record)), results, failed)
+                with transaction(create_geopackage(str(record))) as dataset:
+                    fill(dataset)
                 if self.driver != "GPKG":
-                    self._convert(record, results[0].journal.crs)
+                    self._convert(record)
                 self._move_into_place(record)
+
+    def tidy(self) -> None:
+        with contextlib.suppress(OSError):  # it may hold another search's unfinished work
+            self.workspace.rmdir()
 
     def _move_into_place(self, record: Path) -> None:
         # SQLite would replay a deleted predecessor's log into the new file.
@@ -118,30 +122,19 @@ class Output:
             main = file.name.lower() == self.path.name.lower()
             file.replace(self.path if main else self.path.with_name(file.name))
 
-    def _open_record(self, mode: int) -> gdal.Dataset:
+    def open_record(self, mode: int) -> gdal.Dataset:
         return gdal.OpenEx(str(self._record), gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR | mode, ["GPKG"])
 
-    def _fill(self, dataset: gdal.Dataset, results: Sequence[Result], failed: Sequence[str]) -> None:
-        crs = results[0].journal.crs
-        with transaction(dataset):
-            ships = create_ships_layer(dataset, crs)
-            searched = create_searched_layer(dataset, crs, results[0].journal.provenance)
-            for journal, footprint in results:
-                rows = map(_as_text, journal.rows()) if self.driver == "CSV" else journal.rows()
-                append_rows(ships, _reprojected(rows, journal.crs, crs))
-                append_rows(searched, _reprojected([Row(footprint, journal.provenance)], journal.crs, crs))
-            metadata = _metadata([result.journal.provenance for result in results], failed)
-            for layer in (ships, searched):
-                layer.SetMetadata(metadata)
-
-    def _convert(self, record: Path, crs: osr.SpatialReference | None) -> None:
-        options = []
+    def _convert(self, record: Path) -> None:
+        dataset, options = gdal.OpenEx(str(record), gdal.OF_VECTOR | gdal.OF_UPDATE), []
+        crs = on_earth(dataset.GetLayerByName(SHIPS_LAYER).GetSpatialRef())
+        if self.driver == "CSV":
+            _disarm_formulas(dataset)
         if self.driver == "KML" or (self.driver == "GeoJSON" and crs and not crs.GetAuthorityCode(None)):
             # GeoJSON can name a CRS only by its code.
             options = ["-t_srs", "EPSG:4326", "-wrapdateline"]
         if self.driver in ("ESRI Shapefile", "KML"):
             options += ["-mapFieldType", "DateTime=String"]
-        dataset = gdal.OpenEx(str(record), gdal.OF_VECTOR | gdal.OF_UPDATE)
         target = record.with_name(self.path.stem + self.path.suffix.lower())
         converted = gdal.VectorTranslate(
             str(target),
@@ -156,34 +149,11 @@ class Output:
             dataset.DeleteLayer(SHIPS_LAYER)
 
 
-def _metadata(provenances: Sequence[Mapping[str, str]], failed: Sequence[str]) -> dict[str, str]:
-    merged = {key: " | ".join(dict.fromkeys(each[key] for each in provenances if each[key])) for key in provenances[0]}
-    merged.update(format_version=RESULT_FORMAT, complete="no" if failed else "yes", failed=" | ".join(failed))
-    return {key: value for key, value in merged.items() if value}
-
-
-def _as_text(row: Row) -> Row:
+def _disarm_formulas(dataset: gdal.Dataset) -> None:
     """A file or class name must not become a formula in a spreadsheet."""
-    risky = {key: v for key, v in row.values.items() if isinstance(v, str) and v.startswith(FORMULA_STARTS)}
-    return Row(row.shape, {**row.values, **{key: f"'{text}" for key, text in risky.items()}})
-
-
-def _reprojected(
-    rows: Iterable[Row], source: osr.SpatialReference | None, target: osr.SpatialReference | None
-) -> Iterator[Row]:
-    if not source or not target or source.IsSame(target):
-        yield from rows
-        return
-    reproject, geographic = reprojection(source, target), target.IsGeographic()
-
-    def move(points: np.ndarray) -> np.ndarray:
-        moved = reproject(points)
-        if not np.isfinite(moved).all():
-            raise OutputError(
-                "The rasters lie too far apart to share the first one's CRS. Give a folder as the output."
-            )
-        if geographic:
-            moved[:, 0] = np.unwrap(moved[:, 0], period=360)
-        return moved
-
-    yield from (Row(shapely.transform(row.shape, move), row.values) for row in rows)
+    starts = ", ".join(map(quoted, FORMULA_STARTS))
+    for field in dataset.GetLayerByName(SHIPS_LAYER).schema:
+        if field.GetType() == ogr.OFTString:
+            name = quoted(field.GetName(), '"')
+            risky = f"substr({name}, 1, 1) IN ({starts})"
+            dataset.ExecuteSQL(f"UPDATE {SHIPS_LAYER} SET {name} = '''' || {name} WHERE {risky}")

@@ -6,32 +6,39 @@ import contextlib
 import os
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePath
+from typing import Any
 
-from .detectors.onnx import OnnxDetector
-from .errors import OutputError, OutsideAreaError, ShipDetectorError
+from .detectors.loaded import Detectors
+from .errors import OptionError, OutputError, OutsideAreaError, ShipDetectorError
+from .filling import Result, fill
 from .gdal_session import configure_gdal
 from .journal import Journal
-from .output import Output, Result
-from .protocol import Failure, Job, Note, Progress, Report, Written
-from .raster import raster_name
+from .output import Output
+from .protocol import Answer, Failure, Found, Job, Note, Progress, Report, Written, raster_name
 from .resumable import run_survey
+from .schema import Row
+from .summary import check_summary, searched_scenes, write_summary
 from .survey import Survey
 
 
-def run_job(job: Job, report: Report) -> bool:
+def run_job(job: Job, report: Report, detectors: Detectors | None = None) -> bool:
     """Whether every raster succeeded. Failures are reported, not raised."""
     configure_gdal()
     sources = list({os.path.realpath(source): source for source in job.rasters}.values())
+    detectors = detectors or Detectors()
     try:
         outputs = _plan_outputs(sources, job.output)
-        detector = OnnxDetector(job.settings.model, job.device)
+        if (job.update or job.settings.candidates) and outputs[0][0].driver != "GPKG":
+            raise OptionError("Only a GeoPackage can be updated, or hold candidates. End the output's name in .gpkg.")
+        if job.summary:
+            check_summary(Path(job.summary), dict(outputs), job.overwrite or job.resume or job.update)
+        report(Note(f"Running on {detectors.get(job.settings.model, job.device).device}"))
+        return _Batch(job, sources, detectors, report).run(outputs)
     except (ShipDetectorError, OSError) as error:
         report(Failure(_explain(error)))
         return False
-    report(Note(f"Model {detector.card.name}, on {detector.device}"))
-    return _Batch(job, sources, detector, report).run(outputs)
 
 
 def _plan_outputs(sources: list[str], output: str) -> list[tuple[Output, list[str]]]:
@@ -52,11 +59,11 @@ def _explain(error: Exception) -> str:
 
 
 class _Batch:
-    def __init__(self, job: Job, sources: list[str], detector: OnnxDetector, report: Report) -> None:
-        self.job, self.detector, self.report = job, detector, report
+    def __init__(self, job: Job, sources: list[str], detectors: Detectors, report: Report) -> None:
+        self.job, self.detectors, self.report = job, detectors, report
         uses = Counter(map(raster_name, sources))
         self.names = {path: raster_name(path) if uses[raster_name(path)] == 1 else path for path in sources}
-        self.failed: list[str] = []
+        self.failed: dict[str, str] = {}  # with the reason
         self.outside: list[str] = []
         self._place = {source: index for index, source in enumerate(sources)}
         self._started, self._worked, self._ships = time.monotonic(), 0.0, 0
@@ -66,9 +73,12 @@ class _Batch:
             try:
                 self._make(output, sources)
             except ShipDetectorError as error:
-                self.failed += [source for source in sources if source not in self.failed]
+                self.failed = {**dict.fromkeys(sources, str(error)), **self.failed}
                 self.report(Failure(str(error)))
+        if self.job.summary:
+            write_summary(Path(self.job.summary), self._scenes(outputs))
         total = len(self.names)
+        self.report(Answer({"failed": len(self.failed), "searched": total - len({*self.failed, *self.outside})}))
         if len(self.outside) == total:
             self.report(Failure("The area to search does not overlap any raster. Check the area and its CRS."))
             return False
@@ -79,14 +89,23 @@ class _Batch:
             self.report(Note(summary, warning=bool(self.failed)))
         return not self.failed
 
+    def _scenes(self, outputs: Sequence[tuple[Output, list[str]]]) -> Iterator[dict[str, Any]]:
+        for output, sources in outputs:
+            written = {*sources} - {*self.failed, *self.outside}
+            scenes = {scene["source"]: scene for scene in searched_scenes(output)} if written else {}
+            for source in sources:
+                outcome = "failed" if source in self.failed else "outside the area"
+                unsearched = {"source": self.names[source], "outcome": outcome, "message": self.failed.get(source)}
+                yield scenes.get(self.names[source], unsearched) if source in written else unsearched
+
     def _make(self, output: Output, sources: Sequence[str]) -> None:
         if output.exists() and self.job.resume and self._is_finished(output, sources):
             self.report(Written(str(output.path), None))
             return
-        if output.exists() and not self.job.overwrite:
+        if output.exists() and not (self.job.overwrite or self.job.update):
             other = ", and lacks some of these rasters or had other settings" if self.job.resume else ""
             raise OutputError(f"{output.path} already exists{other}. Choose another output, or allow overwriting.")
-        output.check_replaceable()
+        output.check_replaceable(None if self.job.update else [self.names[source] for source in sources])
 
         results: list[Result] = []
         for source in sources:
@@ -95,22 +114,22 @@ class _Batch:
             except OutsideAreaError:
                 self.outside.append(source)
             except Exception as error:  # whatever one raster does, the rest go on
-                self.failed.append(source)
+                self.failed[source] = _explain(error)
                 self.report(Failure(f"{self.names[source]}: {_explain(error)}"))
         failed = [self.names[source] for source in sources if source in self.failed]
-        if results and failed and output.exists():
+        if results and failed and output.exists() and not self.job.update:
             raise OutputError(f"{output.path} is unchanged, because not every raster succeeded. Mend or omit those.")
         if results:
-            output.write(results, failed)
+            output.write(lambda dataset: fill(dataset, results, failed, self.job.update))
             self.report(Written(str(output.path), sum(result.journal.ships for result in results)))
         with contextlib.suppress(OSError):
             for journal, _ in () if failed else results:
                 for path in (journal.path, *(journal.rivals() if self.job.overwrite else ())):
                     path.unlink()
-            output.workspace.rmdir()
+        output.tidy()
 
     def _survey(self, source: str) -> Survey:
-        return Survey(source, self.names[source], self.job.settings, self.detector)
+        return Survey(source, self.names[source], self.job.settings, self.detectors, self.job.device)
 
     def _is_finished(self, output: Output, sources: Sequence[str]) -> bool:
         with contextlib.suppress(ShipDetectorError):
@@ -118,7 +137,8 @@ class _Batch:
             for source in sources:
                 with contextlib.suppress(OutsideAreaError):
                     wanted.append(self._survey(source).provenance["fingerprint"])
-            return bool(wanted) and output.fingerprints() == wanted
+            held = output.fingerprints()
+            return bool(wanted) and ({*wanted} <= {*held} if self.job.update else wanted == held)
         return False
 
     def _search(self, source: str, output: Output, earlier: Sequence[Result]) -> Result:
@@ -137,7 +157,9 @@ class _Batch:
                 "or allow overwriting to start again."
             )
 
-        def report_progress(done: float, step: float) -> None:
+        def report_progress(done: float, step: float, ships: list[Row]) -> None:
+            if self.job.live and ships and done < 1:
+                self.report(Found([ship.shape.wkb_hex for ship in ships if ship.shape]))
             self._worked += step
             seconds, rasters_done = time.monotonic() - self._started, self._place[source] + done
             seconds_left = seconds * (len(self.names) - rasters_done) / self._worked if seconds > 1 else None

@@ -6,12 +6,16 @@ import json
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from pathlib import PurePath
 from typing import Any, ClassVar, Union, get_args
 
 from .errors import OptionError
 
 DEVICES = ("auto", "cpu", "cuda")
-SHIPS_LAYER, SEARCHED_LAYER, REVIEWED_LAYER = "ships", "ships_searched", "ships_reviewed"
+SHIPS_LAYER, CANDIDATES_LAYER = "ships", "ships_candidates"
+SEARCHED_LAYER, REVIEWED_LAYER = "ships_searched", "ships_reviewed"
+IDLE_SECONDS = 300  # for which a worker waits for another job
+FINISH_EARLY = "finish"  # a line that tells a worker to end its training, and save the model
 SCALE_RANGE = (0.005, 8)
 
 
@@ -21,6 +25,7 @@ class Settings:
 
     model: str | None = None
     confidence: float | None = None
+    candidates: float | None = None  # boxes from this score up to the confidence are kept, in a layer apart
     bands: Sequence[int] = ()
     stretch: Sequence[float] = ()
     scales: Sequence[float] = ()
@@ -36,6 +41,7 @@ class Settings:
         shortest, longest = self.min_length_m or 0, math.inf if self.max_length_m is None else self.max_length_m
         rules = {
             "The confidence must be from 0.01 to 1.": self.confidence is None or 0.01 <= self.confidence <= 1,
+            "The lowest candidate must be from 0.01 to 1.": self.candidates is None or 0.01 <= self.candidates <= 1,
             "Give one band, or three as red,green,blue, counting from 1.": (
                 len(self.bands) in (0, 1, 3) and all(band >= 1 for band in self.bands)
             ),
@@ -60,23 +66,48 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Job:
+class WorkerJob:
     worker: ClassVar[str] = "engine.worker"
 
+    def to_json(self) -> str:
+        return json.dumps({"job": type(self).__name__, **asdict(self)})
+
+
+@dataclass(frozen=True)
+class Job(WorkerJob):
     rasters: Sequence[str]
     output: str
     settings: Settings = Settings()
     device: str = "auto"
     resume: bool = False
     overwrite: bool = False
+    update: bool = False  # replace an existing result only where this job searches
+    summary: str | None = None
+    live: bool = False  # report ships as they are found
 
-    def to_json(self) -> str:
-        return json.dumps(asdict(self))
 
-    @classmethod
-    def from_json(cls, text: str) -> Job:
-        values = json.loads(text)
-        return cls(**{**values, "settings": Settings(**values["settings"])})
+@dataclass(frozen=True)
+class PreviewJob(WorkerJob):
+    raster: str
+    picture: str
+    settings: Settings = Settings()
+    device: str = "auto"
+
+
+@dataclass(frozen=True)
+class ExportJob(WorkerJob):
+    ships: str
+    output: str
+    condition: str = ""  # SQL
+    overwrite: bool = False
+
+
+def decode_job(text: str) -> Job | PreviewJob | ExportJob:
+    values = json.loads(text)
+    if "settings" in values:
+        values["settings"] = Settings(**values["settings"])
+    kinds: dict[str, Any] = {kind.__name__: kind for kind in (Job, PreviewJob, ExportJob)}
+    return kinds[values.pop("job")](**values)
 
 
 @dataclass(frozen=True)
@@ -111,6 +142,16 @@ def _time_left(seconds: float | None) -> str:
 
 
 @dataclass(frozen=True)
+class Found:
+    outlines: list[str]  # WKB in hex, in the raster's CRS
+
+
+@dataclass(frozen=True)
+class Done:
+    """A worker is free again."""
+
+
+@dataclass(frozen=True)
 class Answer:
     """What a job found out, for a program to read."""
 
@@ -131,7 +172,7 @@ class Failure:
     text: str
 
 
-Event = Union[Note, Progress, Learning, Written, Answer, Failure]
+Event = Union[Note, Progress, Learning, Found, Written, Answer, Failure, Done]
 Report = Callable[[Event], None]
 _EVENTS: dict[str, type[Event]] = {kind.__name__: kind for kind in get_args(Event)}
 
@@ -143,6 +184,13 @@ def encode_event(event: Event) -> str:
 def decode_event(line: str) -> Event:
     values = json.loads(line)
     return _EVENTS[values.pop("event")](**values)
+
+
+def raster_name(source: str) -> str:
+    """A name for results, free of folders and of any access token in an address."""
+    path = PurePath(source.partition("?")[0] if "://" in source else source)
+    # Every Sentinel-2 product has a metadata file of the same name.
+    return path.parent.name if path.name.startswith("MTD_MSI") and path.parent.name else path.name
 
 
 def parse_numbers(text: str, kind: Callable[[str], float], what: str) -> tuple[Any, ...]:

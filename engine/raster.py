@@ -20,13 +20,6 @@ from .windows import Window
 ACQUISITION_KEYS = ("ACQUISITIONDATETIME", "PRODUCT_START_TIME", "ACQUISITION_START_TIME", "SENSING_TIME", "ACQUIRED")
 
 
-def raster_name(source: str) -> str:
-    """A name for results, free of folders and of any access token in an address."""
-    path = PurePath(source.partition("?")[0] if "://" in source else source)
-    # Every Sentinel-2 product has a metadata file of the same name.
-    return path.parent.name if path.name.startswith("MTD_MSI") and path.parent.name else path.name
-
-
 class Raster:
     def __init__(self, source: str) -> None:
         self.source = source

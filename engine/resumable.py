@@ -10,6 +10,7 @@ import shapely
 from .errors import RasterError
 from .imagery import NO_DATA
 from .journal import Journal
+from .schema import Row
 from .search import SearchState
 from .survey import Survey
 
@@ -17,18 +18,21 @@ SAVE_SECONDS = 1.0
 
 
 def run_survey(
-    survey: Survey, journal: Journal, state: SearchState, report_progress: Callable[[float, float], None]
+    survey: Survey, journal: Journal, state: SearchState, report_progress: Callable[[float, float, list[Row]], None]
 ) -> shapely.Geometry:
-    """Finish the search and return its footprint. Progress is the fraction done, and the last step's share."""
+    """Finish the search and return its footprint. Progress is the fraction done, and the step's share and ships."""
     search = survey.search
     saved_at, done = time.monotonic(), search.fraction_done(state)
     try:
-        for ships in search.run(state):
-            if len(ships) or state.steps_done == len(search.steps) or time.monotonic() - saved_at > SAVE_SECONDS:
-                journal.save(state, survey.ship_rows(ships))
+        for found in search.run(state):
+            ships: list[Row] = []
+            if len(found) or state.steps_done == len(search.steps) or time.monotonic() - saved_at > SAVE_SECONDS:
+                sure = found["score"] >= survey.confidence
+                ships = survey.ship_rows(found[sure])
+                journal.save(state, ships, [] if sure.all() else survey.ship_rows(found[~sure]))
                 saved_at = time.monotonic()
             before, done = done, search.fraction_done(state)
-            report_progress(done, done - before)
+            report_progress(done, done - before, ships)
         footprint = survey.footprint(state.searched)
         if footprint.is_empty:
             raise RasterError(NO_DATA)

@@ -51,7 +51,10 @@ class Search:
         scales: Sequence[float],
         confidence: float,
         area: shapely.Geometry | None = None,
+        candidates: float | None = None,
     ) -> None:
+        """It also yields boxes from the score `candidates` up to the confidence."""
+        self._lowest = min(candidates or confidence, confidence)
         self.grid, self.detector, self.confidence, self.area = grid, detector, confidence, area
         self.halo_px = min(HALO_PX, detector.window_px // 4 // ALIGN_PX * ALIGN_PX)
         self._labels = ship_labels(detector.card)
@@ -63,6 +66,7 @@ class Search:
             shortest_px = HANDOVER * detector.card.ship_length_px[1] / finer
             self.steps += [Step(level, core, shortest_px) for core in self._cores(level)]
         costs = np.cumsum([0] + [step.core.area * (1 + READ_COST / step.level.scale**2) for step in self.steps])
+        self.cost_px = float(costs[-1])
         self._done_after = costs / max(costs[-1], 1)
 
     def fraction_done(self, state: SearchState) -> float:
@@ -85,7 +89,7 @@ class Search:
 
             ships = no_detections()
             if (frontier_y := self._frontier(step, state.steps_done)) is not None:
-                ships, state.pending = settle(state.pending, frontier_y)
+                ships, state.pending = settle(state.pending, frontier_y, self.confidence)
                 state.searched = [shapely.union_all(state.searched).simplify(0)]
             yield ships if self.area is None else ships[shapely.intersects_xy(self.area, *ships["box"][:, :2].T)]
 
@@ -120,7 +124,7 @@ class Search:
         present = has_data(pixels)
         if not present[core.slices_in(window)].any():
             return no_detections(), []
-        found = self.detector.detect(pixels, self.confidence * WEAKEST_RIVAL)
+        found = self.detector.detect(pixels, self._lowest * WEAKEST_RIVAL)
         if len(found) >= self.detector.most_detections and max(core.width, core.height) > 2 * ALIGN_PX:
             # The model's own list is full, so there may be more: look at a smaller part at a time.
             halves = cores(core, max(core.width, core.height) // 2 + ALIGN_PX // 2)
@@ -129,7 +133,7 @@ class Search:
             found = found[np.isin(found["label"], self._labels) & (found["box"][:, WIDTH] > 0.5)]
             found = fuse(found)
             # Now, so that a box which will not be reported cannot displace one that would.
-            found = self._place(found[found["score"] >= self.confidence], present, window, core, level.extent)
+            found = self._place(found[found["score"] >= self._lowest], present, window, core, level.extent)
         return found, [coverage.outline(present[core.slices_in(window)], core)]
 
     @staticmethod

@@ -11,7 +11,8 @@ import shapely
 
 from .areas import extent_in_pixels, layer_in_pixels
 from .boxes import Array, polygons
-from .detectors.onnx import OnnxDetector
+from .cards import suited_model
+from .detectors.loaded import Detectors
 from .errors import OptionError, OutsideAreaError, RasterError
 from .imagery import Imagery, rendering
 from .measure import measure
@@ -32,8 +33,8 @@ OUTLINE_STEP_PX = 512
 
 
 class Survey:
-    def __init__(self, source: str, name: str, settings: Settings, detector: OnnxDetector) -> None:
-        self.name, self.settings, self.detector = name, settings, detector
+    def __init__(self, source: str, name: str, settings: Settings, detectors: Detectors, device: str) -> None:
+        self.name, self.settings = name, settings
         self.warnings: list[str] = []
         self.raster = Raster(source)
         self.acquired = self.raster.acquired()
@@ -48,6 +49,7 @@ class Survey:
         with self.raster.reading():
             self._check_georeferencing(region)
         size_m = self.grid.pixel_size_m
+        self.detector = detector = detectors.get(settings.model or suited_model(size_m), device)
         self.warnings += filter(None, [check_pixel_size(size_m, detector.card)])
         if size_m is None and (settings.min_length_m or settings.max_length_m):
             raise OptionError("Lengths in metres are unknown without georeferencing. Give the pixel size.")
@@ -61,7 +63,7 @@ class Survey:
             )
         self.imagery = Imagery(self.raster, size_m, *rendering(settings, card, self.raster), parts)
         self.scales = sorted(settings.scales or plan_scales(self.grid, detector.card), reverse=True)
-        self.confidence = settings.confidence or detector.card.confidence
+        self.confidence = round(settings.confidence or detector.card.confidence, 6)  # as it is recorded
         self.area = None if area is None else self._on_grid(area)
         self._quay_px = QUAY_M / size_m if size_m else QUAY_PX
         self.land = None
@@ -69,12 +71,15 @@ class Survey:
             self.land = self._on_grid(layer_in_pixels(settings.land, self.raster, region.grown(QUAYSIDE_PX)))
             if self.land.is_empty:
                 self.warnings.append("The land layer has no polygon on this raster, so it removes nothing.")
-        self.search = Search(self.imagery, self.grid, detector, self.scales, self.confidence, self.area)
+        self.search = Search(
+            self.imagery, self.grid, detector, self.scales, self.confidence, self.area, settings.candidates
+        )
         self.provenance = self._provenance()
 
     def describe(self) -> str:
         size = f"{self.provenance['pixel_size_m']} m" if self.grid.pixel_size_m else "unknown size"
-        choices = "; ".join(f"{key} {self.provenance[key]}" for key in ("bands", "stretch", "scales", "confidence"))
+        keys = ("bands", "stretch", "model", "scales", "confidence")
+        choices = "; ".join(f"{key} {self.provenance[key]}" for key in keys)
         return f"{self.raster.columns} x {self.raster.rows} pixels of {size}; {choices}"
 
     def ship_rows(self, ships: Array) -> list[Row]:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from .errors import OptionError
-from .protocol import Settings
+from .protocol import Settings, WorkerJob
 
 DEFAULT_MINUTES = 10
+FEWEST_SHIPS = 10
 REPORT_FILE = "report.html"
 
 
@@ -42,13 +43,10 @@ class Labelled:
 
 
 @dataclass(frozen=True)
-class LabelledJob:
+class LabelledJob(WorkerJob):
     worker: ClassVar[str] = "training.worker"
 
     labelled: Labelled
-
-    def to_json(self) -> str:
-        return json.dumps({"job": type(self).__name__, **asdict(self)})
 
     @staticmethod
     def from_json(text: str) -> LabelledJob:

@@ -1,56 +1,87 @@
-"""One job in a child process: a line of JSON in, and a line of JSON out for each event.
+"""Jobs in a child process: a line of JSON in for each, and a line of JSON out for each event, the last being Done.
 
 Closing its standard input stops it at once, which journals and checkpoints make safe at any moment.
 """
 
 from __future__ import annotations
 
+import gc
 import os
+import queue
 import sys
 import threading
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
+from typing import TYPE_CHECKING, BinaryIO
 
 from .errors import ShipDetectorError
-from .protocol import Event, Failure, Job, Report, encode_event
+from .protocol import FINISH_EARLY, IDLE_SECONDS, Done, Event, ExportJob, Failure, Job, Report, decode_job, encode_event
+
+if TYPE_CHECKING:
+    from .detectors.loaded import Detectors
 
 STOPPED = 130
+Work = Callable[[Report], object]
 
 
-def serve(load: Callable[[str], Callable[[Report], object]]) -> int:
-    """`load` imports what the job in a line of JSON needs, and returns its function, which raises or returns False."""
+def serve(load: Callable[[str, threading.Event], Work], idle_seconds: float = 0) -> int:
+    """`load` imports what the job in a line of JSON needs, and returns its work. The event asks it to finish early."""
     # Libraries print to descriptor 1, so the events move to a copy of it.
     events = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
+    lines, finish, jobs = os.fdopen(0, "rb", buffering=0), threading.Event(), queue.SimpleQueue[str]()
 
     def report(event: Event) -> None:
         print(encode_event(event), file=events)
 
     try:
-        # Before the watcher: on Windows, loading some libraries blocks while a thread reads standard input.
-        run = load(sys.stdin.readline())
+        # Before the listener: on Windows, loading some libraries blocks while a thread reads standard input.
+        work = load(lines.readline().decode(), finish)
     except ImportError as error:
         report(Failure(f"{sys.executable} cannot run this job: {error}. Install that package, or set another Python."))
         return 1
-    threading.Thread(target=_exit_when_abandoned, daemon=True).start()
-    try:
-        return int(run(report) is False)
-    except ShipDetectorError as error:
-        report(Failure(str(error)))
-        return 1
+    threading.Thread(target=_listen, args=(lines, jobs, finish), daemon=True).start()
+    while True:
+        try:
+            work(report)
+        except ShipDetectorError as error:
+            report(Failure(str(error)))
+        report(Done())
+        gc.collect()  # closes the imagery, which Windows would keep locked
+        try:
+            work = load(jobs.get(timeout=idle_seconds), finish)
+        except queue.Empty:
+            return 0
 
 
-def _load_detection(line: str) -> Callable[[Report], bool]:
-    from .pipeline import run_job
-
-    return partial(run_job, Job.from_json(line))
-
-
-def _exit_when_abandoned() -> None:
-    while os.read(0, 1024):
-        pass
+def _listen(lines: BinaryIO, jobs: queue.SimpleQueue[str], finish: threading.Event) -> None:
+    for line in map(bytes.decode, lines):
+        if line.strip() == FINISH_EARLY:
+            finish.set()
+        else:
+            jobs.put(line)
     os._exit(STOPPED)
 
 
+@cache
+def _detectors() -> Detectors:
+    from .detectors.loaded import Detectors
+
+    return Detectors()
+
+
+def _load(line: str, _: threading.Event) -> Work:
+    from .export import export_ships
+    from .pipeline import run_job
+    from .preview import preview
+
+    job = decode_job(line)
+    if isinstance(job, ExportJob):
+        return partial(export_ships, job)
+    if isinstance(job, Job):
+        return partial(run_job, job, detectors=_detectors())
+    return partial(preview, job, detectors=_detectors())
+
+
 if __name__ == "__main__":
-    sys.exit(serve(_load_detection))
+    sys.exit(serve(_load, IDLE_SECONDS))

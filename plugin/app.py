@@ -9,15 +9,16 @@ from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QAction
 
 from .branding import icon, tr
-from .panel.dock import DetectDock
+from .panel.dock import ShipDock
 from .provider import ShipDetectorProvider
+from .workers import stop_workers
 
 
 class ShipDetectorPlugin:
     def __init__(self, iface: Any) -> None:
         self.iface = iface  # None under qgis_process
         self.provider: ShipDetectorProvider | None = None
-        self.dock: DetectDock | None = None
+        self.dock: ShipDock | None = None
 
     def initProcessing(self) -> None:
         if self.provider is None:
@@ -26,8 +27,9 @@ class ShipDetectorPlugin:
 
     def initGui(self) -> None:
         self.initProcessing()
-        self.dock = DetectDock(self.iface)
-        self.iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.dock)
+        self.dock = ShipDock(self.iface)
+        # As a tab, since under another panel it would get half of a laptop's height.
+        self.iface.addTabifiedDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.dock)
         self.dock.hide()
         self.action = QAction(icon(), tr("Detect Ships"), self.iface.mainWindow())
         self.action.setObjectName("ShipDetectorDetect")
@@ -47,8 +49,9 @@ class ShipDetectorPlugin:
         if self.provider is not None:
             QgsApplication.processingRegistry().removeProvider(self.provider)
             self.provider = None
+        stop_workers()
 
     def _detect_ships(self) -> None:
         if self.dock is not None:
             self.dock.setUserVisible(True)
-            self.dock.detect_active_layer()
+            self.dock.open_on_active_layer()

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gettext
+from functools import cache
 from pathlib import Path
 
-from qgis.PyQt.QtCore import QCoreApplication
+from qgis.core import QgsApplication
 from qgis.PyQt.QtGui import QIcon
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -15,4 +17,9 @@ def icon() -> QIcon:
 
 
 def tr(text: str) -> str:
-    return str(QCoreApplication.translate("ShipDetector", text))
+    return _catalogue().gettext(text)
+
+
+@cache
+def _catalogue() -> gettext.NullTranslations:
+    return gettext.translation("ship_detector", ROOT / "resources" / "locale", [QgsApplication.locale()], fallback=True)

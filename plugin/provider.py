@@ -5,9 +5,12 @@ from __future__ import annotations
 from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
+from .algorithms.batch import BatchAlgorithm
 from .algorithms.detect import DetectAlgorithm
 from .algorithms.evaluate import EvaluateAlgorithm
+from .algorithms.export import ExportAlgorithm
 from .algorithms.finetune import FinetuneAlgorithm
+from .algorithms.preview import PreviewAlgorithm
 from .algorithms.scales import ScalesAlgorithm
 from .branding import icon, tr
 
@@ -23,7 +26,8 @@ class ShipDetectorProvider(QgsProcessingProvider):
         return icon()
 
     def loadAlgorithms(self) -> None:
-        for algorithm in (DetectAlgorithm, FinetuneAlgorithm, EvaluateAlgorithm, ScalesAlgorithm):
+        detecting = (DetectAlgorithm, BatchAlgorithm, PreviewAlgorithm, ExportAlgorithm)
+        for algorithm in (*detecting, FinetuneAlgorithm, EvaluateAlgorithm, ScalesAlgorithm):
             self.addAlgorithm(algorithm())
 
     def supportedOutputVectorLayerExtensions(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""From QGIS raster layers to files that the worker can open. Each is prepared on the main thread."""
+"""From QGIS layers to files that the worker can open. Each is prepared on the main thread."""
 
 from __future__ import annotations
 
@@ -20,15 +20,18 @@ from qgis.core import (
     QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingUtils,
+    QgsProviderRegistry,
     QgsRasterBlockFeedback,
     QgsRasterFileWriter,
     QgsRasterLayer,
     QgsRasterPipe,
     QgsRectangle,
+    QgsVectorLayer,
 )
 from qgis.PyQt.QtCore import Qt, QThread
 from qgis.PyQt.QtNetwork import QNetworkReply
 
+from ..engine.protocol import raster_name
 from .branding import tr
 
 MOST_DOWNLOAD_PIXELS = 10**9
@@ -44,9 +47,31 @@ def file_stem(layer: QgsRasterLayer) -> str:
     return re.sub(r"[^\w\- ]", "_", name)[:60].strip() or "imagery"
 
 
-def lasting_folder() -> Path:
-    """A new folder that QGIS deletes when it closes."""
-    return Path(QgsProcessingUtils.generateTempFilename("_")).parent
+def source_name(layer: QgsRasterLayer) -> str:
+    """The layer's name in the field `source` of its results."""
+    if not is_file_layer(layer):
+        return f"{file_stem(layer)}.tif"
+    return f"{file_stem(layer)}.vrt" if _assigned_crs(layer) else raster_name(layer.source())
+
+
+def raster_file(layer: QgsRasterLayer, feedback: QgsProcessingFeedback) -> str:
+    """A file that lasts until QGIS closes."""
+    if not is_file_layer(layer):
+        raise QgsProcessingException(tr("{0} is a web layer. Export it to a GeoTIFF first.").format(layer.name()))
+    return FileSource(layer).fetch(Path(QgsProcessingUtils.generateTempFilename("_")).parent, feedback)
+
+
+def file_of(layer: QgsVectorLayer | None) -> str | None:
+    """As PATH or PATH|layername=NAME."""
+    if layer is None or layer.providerType() != "ogr":
+        return None
+    parts = QgsProviderRegistry.instance().decodeUri("ogr", layer.source())
+    path = str(Path(parts["path"]).absolute())
+    return f"{path}|layername={parts['layerName']}" if parts.get("layerName") else path
+
+
+def _assigned_crs(layer: QgsRasterLayer) -> str | None:
+    return layer.crs().toWkt() if layer.crs().isValid() and layer.crs() != layer.dataProvider().crs() else None
 
 
 class FileSource:
@@ -54,8 +79,7 @@ class FileSource:
         self._path, self._stem = layer.source(), file_stem(layer)
         if Path(self._path).exists():
             self._path = str(Path(self._path).absolute())
-        assigned = layer.crs().isValid() and layer.crs() != layer.dataProvider().crs()
-        self._assigned_crs = layer.crs().toWkt() if assigned else None
+        self._assigned_crs = _assigned_crs(layer)
 
     def fetch(self, folder: Path, feedback: QgsProcessingFeedback) -> str:
         if not self._assigned_crs:

@@ -1,8 +1,8 @@
 import pytest
 from hypothesis import Phase, settings
 
-from ship_detector.engine import pipeline
 from ship_detector.engine.boxes import polygons
+from ship_detector.engine.detectors import loaded
 from ship_detector.engine.gdal_session import configure_gdal
 from ship_detector.training.synthetic import CRS, ORIGIN, PIXEL_SIZE_M, draw_harbour, write_harbour
 from support import BrightnessDetector, on_map, write_layer
@@ -17,7 +17,7 @@ configure_gdal()
 @pytest.fixture
 def exact_detector(monkeypatch):
     """Puts a detector with known answers in the pipeline, to test what surrounds the network."""
-    monkeypatch.setattr(pipeline, "OnnxDetector", BrightnessDetector)
+    monkeypatch.setattr(loaded, "OnnxDetector", BrightnessDetector)
 
 
 @pytest.fixture(scope="session")

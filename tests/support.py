@@ -134,10 +134,10 @@ def layer_metadata(path, name=0):
 
 
 class Outcome:
-    def __init__(self, rasters, output, resume=False, overwrite=False, **settings):
+    def __init__(self, rasters, output, resume=False, overwrite=False, update=False, summary=None, **settings):
         rasters = rasters if isinstance(rasters, list) else [rasters]
         self.output, events = output, []
-        job = Job(list(map(str, rasters)), str(output), Settings(**settings), "cpu", resume, overwrite)
+        job = Job(list(map(str, rasters)), str(output), Settings(**settings), "cpu", resume, overwrite, update, summary)
         self.ok = run_job(job, events.append)
         self.errors = "\n".join(event.text for event in events if isinstance(event, Failure))
         self.warnings = "\n".join(event.text for event in events if isinstance(event, Note) and event.warning)

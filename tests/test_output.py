@@ -7,7 +7,7 @@ import pytest
 import shapely
 from osgeo import gdal
 
-from ship_detector.engine import output
+from ship_detector.engine import filling
 from ship_detector.engine.schema import SHIP_FIELDS
 from support import Outcome, layer_metadata, paint, read_layer, write_raster
 
@@ -78,7 +78,7 @@ def test_a_failure_while_writing_leaves_the_old_result(suffix, scene, tmp_path, 
     def fail(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(output, "_metadata", fail)
+    monkeypatch.setattr(filling, "_metadata", fail)
     assert "No space left" in Outcome(scene, path, overwrite=True, min_length_m=30).errors
     assert read_layer(path) == before
 

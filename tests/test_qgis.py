@@ -1,8 +1,6 @@
 """The plugin in real QGIS, started away from the checkout."""
 
 import io
-import json
-import os
 import shutil
 import subprocess
 import threading
@@ -13,7 +11,8 @@ import pytest
 from osgeo import gdal
 from PIL import Image
 
-from support import ROOT, Outcome, read_layer, share_in_common
+from desktop.launch import qgis_environment, run_whole_loop
+from support import Outcome, read_layer, share_in_common
 
 HALF_WORLD_M = 20037508.342789244
 EXTENT = "400000,400440,6649696,6650000 [EPSG:32631]"
@@ -21,17 +20,7 @@ EXTENT = "400000,400440,6649696,6650000 [EPSG:32631]"
 
 @pytest.fixture
 def environment(tmp_path):
-    settings = tmp_path / "profiles" / "default" / "QGIS"
-    settings.mkdir(parents=True)
-    shutil.copy(ROOT / "resources" / "profile.ini", settings / "QGIS3.ini")
-    return os.environ | {
-        "QT_QPA_PLATFORM": "offscreen",
-        "DISPLAY": "",  # QGIS will not start with none set, even offscreen
-        "QGIS_CUSTOM_CONFIG_PATH": str(tmp_path),
-        "QGIS_PLUGINPATH": str(ROOT / ".dev" / "plugins"),
-        "XDG_CACHE_HOME": str(tmp_path / "cache"),
-        "no_proxy": "127.0.0.1",
-    }
+    return qgis_environment(tmp_path)
 
 
 @pytest.fixture
@@ -74,21 +63,21 @@ def test_processing_passes_its_options_on(process, harbour, tmp_path):
     assert len(direct) < len(Outcome(harbour, tmp_path / "c.gpkg", **settings).ships)
 
 
-def test_the_desktop_from_toolbar_to_unload(environment, harbour, expected, tmp_path):
-    environment |= {"SCENARIO_FOLDER": str(tmp_path), "SCENARIO_RASTER": str(harbour)}
-    words = ["qgis", "--nologo", "--noversioncheck", "--code", ROOT / "tests" / "desktop_scenario.py"]
-    subprocess.run(words, cwd=tmp_path, env=environment, capture_output=True, timeout=280, check=True)
-    seen = json.loads((tmp_path / "seen.json").read_text())
-    assert "exception" not in seen, seen["exception"]
-    assert seen["no_raster"]["status"] == "Open a raster first."
-    assert read_layer(seen["toolbar"]["source"]) == expected
-    assert seen["toolbar"]["status"] == f"Ships found: {len(expected)}"
-    assert [seen["toolbar"]["renderer"], *seen["toolbox"]] == ["RuleRenderer"] * 2
-    assert 0 < len(read_layer(seen["view"]["source"])) < len(expected)
-    assert "no band 9" in seen["missing_band"]["alert"] and "band numbers" in seen["bad_bands"]["alert"]
-    assert seen["cancelled"]["alert"].startswith("Cancelled")
-    assert seen["runtimes_loaded"] == []
-    assert seen["left_after_unload"] == [False] * 3 and seen["reloaded"]
+def test_the_desktop_from_toolbar_to_unload(expected, tmp_path):
+    assert read_layer(run_whole_loop(tmp_path)["toolbar"]) == expected
+
+
+def test_a_folder_becomes_one_layer_and_a_summary(process, harbour, expected, tmp_path):
+    (tmp_path / "archive" / "June").mkdir(parents=True)
+    for name in ("a.TIF", "June/b.tif"):
+        shutil.copy(harbour, tmp_path / "archive" / name)
+    for name in ("broken.tif", "notes.txt"):
+        (tmp_path / "archive" / name).write_text("not an image")
+    run = process("batch", INPUT=harbour, FOLDER="archive", OUTPUT="all.gpkg", SUMMARY="scenes.csv")
+    assert run.returncode == 0 and "FAILED:\t1" in run.stdout, run.stderr
+    assert len(read_layer(tmp_path / "all.gpkg")) == 3 * len(expected)
+    counts = {row.values["source"]: row.values["ships"] for row in read_layer(tmp_path / "scenes.csv")}
+    assert counts == {**dict.fromkeys(["harbour.tif", "a.TIF", "b.tif"], str(len(expected))), "broken.tif": ""}
 
 
 WMS = """<WMS_Capabilities version="1.3.0" xmlns:xlink="http://www.w3.org/1999/xlink"><Capability><Request><GetMap>

@@ -16,7 +16,7 @@ from ..engine.cards import ModelCard, read_card, suited_model
 from ..engine.errors import LayerError, OptionError
 from ..engine.protocol import Note, Report
 from ..engine.scales import check_pixel_size, finest_scale
-from ..engine.training_jobs import FinetuneJob
+from ..engine.training_jobs import FEWEST_SHIPS, FinetuneJob
 from .analysis.scales import MOST_ENLARGEMENT, ShipScales
 from .base import Base
 from .datasets import read_labelled
@@ -27,7 +27,6 @@ from .scenes import Scene
 from .split import Split, keep_apart, split_scenes
 from .streaming import TileCache, WorkingScene
 
-FEWEST_SHIPS = 10
 PIXEL_SIZE_SLACK = 1.5  # the range of scales that training shows
 
 

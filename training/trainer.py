@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field
+from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,8 +80,10 @@ class Trainer:
         self._shards = self._threads
         self._failed_steps = 0
 
-    def fit(self, budget: Budget, checkpoint: Checkpoint, report: Callable[[Progress], None]) -> Network:
-        """Train until the budget is spent, and return the averaged network."""
+    def fit(
+        self, budget: Budget, checkpoint: Checkpoint, report: Callable[[Progress], None], finish: Event | None = None
+    ) -> Network:
+        """Train until the budget is spent or `finish` is set, and return the averaged network."""
         if notes := checkpoint.notes():
             self._restore(checkpoint, notes)
         threads = torch.get_num_threads()
@@ -98,6 +101,8 @@ class Trainer:
                         self._save(checkpoint)
                         save_at = now + max(CHECKPOINT_SECONDS, (time.monotonic() - now) / CHECKPOINT_SHARE)
                     report(self.progress)
+                    if finish and finish.is_set():
+                        break
         finally:
             torch.set_num_threads(threads)
         self._save(checkpoint)

@@ -12,13 +12,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import numpy as np
 import torch
 
 from ..engine.boxes import Array
-from ..engine.cards import CARD_FILE, WEIGHTS_FILE, ModelCard, write_card
+from ..engine.cards import CARD_FILE, ONNX_FILE, WEIGHTS_FILE, ModelCard, write_card
 from ..engine.detectors.onnx import OnnxDetector
 from ..engine.errors import OutputError
 from ..engine.metrics import Comparison, Ranking
@@ -26,6 +27,7 @@ from ..engine.protocol import Answer, Learning, Note, Report
 from ..engine.scales import finest_scale
 from ..engine.training_jobs import DEFAULT_MINUTES, REPORT_FILE, FinetuneJob
 from .base import Base
+from .blending import TUNED_SHARE, halfway, tuned_is_clearly_better
 from .checkpoint import Checkpoint
 from .course import Course
 from .export import export_model
@@ -44,15 +46,15 @@ TRIAL_SECONDS = 2  # of searching with an untrained network, to tell how long sc
 SCORING_MARGIN = 1.2
 
 
-def finetune(job: FinetuneJob, report: Report, started: float | None = None) -> ModelCard:
-    """`started` is the `time.monotonic()` from which the budget runs."""
+def finetune(job: FinetuneJob, report: Report, started: float | None = None, finish: Event | None = None) -> ModelCard:
+    """`started` is the `time.monotonic()` from which the budget runs. `finish` ends the training early."""
     started = started or time.monotonic()
     output = Path(job.output)
     check_output(output, job.overwrite)
     choose_device(job.device)
     course = Course(job, report)
     with workspace_of(output) as workspace:
-        card = Tuning(course, course.base, job.seed, workspace, report).run(output, started)
+        card = Tuning(course, course.base, job.seed, workspace, report).run(output, started, finish)
     report(Note(f"Model in {output}, with its report in {output / REPORT_FILE}"))
     report(Answer({"model": str(output), "report": str(output / REPORT_FILE), "scores": card.scores}))
     return card
@@ -78,7 +80,7 @@ class Tuning:
         settings = [course.identity(), base.architecture, weights, self.recipe, seed, self.job.steps]
         self.identity = hashlib.sha256(repr(settings).encode()).hexdigest()[:16]
 
-    def run(self, output: Path, started: float) -> ModelCard:
+    def run(self, output: Path, started: float, finish: Event | None = None) -> ModelCard:
         course, checkpoint = self.course, self._checkpoint()
         torch.manual_seed(self.seed)
         network, device = self.base.network(course.card.classes), choose_device(self.job.device)
@@ -97,20 +99,8 @@ class Tuning:
             spent, crops = min(progress.spent(budget), 1), progress.steps * self.recipe.batch
             self.report(Learning(spent, crops, progress.loss, progress.seconds * (1 - spent) / spent))
 
-        network = trainer.fit(budget, checkpoint, show)
-        card = self._card(output, trainer)
-        export_model(network, card, crops, self.workspace)
-
-        after = None
-        if course.held_out:
-            self.report(Note("Scoring the new model on what was held out"))
-            found = search_scenes(course.held_out, OnnxDetector(str(self.workspace), self.job.device), self.report)
-            sources = self._by_source(found)
-            card = replace(
-                card, confidence=choose_confidence(list(sources.values()) or [Ranking(found)], card.confidence)
-            )
-            after = Scored("After", found, score_tables(found, card.confidence))
-            after.tables["by_source"] = {name: rounded(each.score(card.confidence)) for name, each in sources.items()}
+        network = trainer.fit(budget, checkpoint, show, finish)
+        card, after = self._best_form(network, self._card(output, trainer), crops, before)
         verdict = judge(before.ranking if before else None, after.ranking if after else None)
         card = replace(card, scores=_card_scores(before, after, verdict))
         write_card(card, self.workspace / CARD_FILE)
@@ -132,6 +122,35 @@ class Tuning:
         self.report(Note(verdict.text, verdict.is_warning))
         return card
 
+    def _best_form(
+        self, tuned: Network, card: ModelCard, crops: Array, before: Scored | None
+    ) -> tuple[ModelCard, Scored | None]:
+        """Export the tuned network, or its blend with the base, to the workspace."""
+        if not self.base.card:
+            return self._scored(tuned, card, crops, self.workspace)
+        blend = halfway(self.base.network(card.classes), tuned)
+        blend_card = replace(card, training={**card.training, "tuned_share": TUNED_SHARE})
+        blend_card, blended = self._scored(blend, blend_card, crops, self.workspace)
+        if before and blended:
+            card, whole = self._scored(tuned, card, crops, spare := self.workspace / "tuned")
+            if whole and tuned_is_clearly_better(before, blended, whole):
+                for name in (ONNX_FILE, WEIGHTS_FILE):
+                    (spare / name).replace(self.workspace / name)
+                return card, whole
+        return blend_card, blended
+
+    def _scored(self, network: Network, card: ModelCard, crops: Array, folder: Path) -> tuple[ModelCard, Scored | None]:
+        export_model(network, card, crops, folder)
+        if not self.course.held_out:
+            return card, None
+        self.report(Note("Scoring the new model on what was held out"))
+        found = search_scenes(self.course.held_out, OnnxDetector(str(folder), self.job.device), self.report)
+        sources = self._by_source(found)
+        confidence = choose_confidence(list(sources.values()) or [Ranking(found)], card.confidence)
+        after = Scored("After", found, score_tables(found, confidence))
+        after.tables["by_source"] = {name: rounded(each.score(confidence)) for name, each in sources.items()}
+        return replace(card, confidence=confidence), after
+
     def _checkpoint(self) -> Checkpoint:
         checkpoint = Checkpoint(self.workspace / "checkpoint.safetensors", self.identity)
         try:
@@ -144,7 +163,7 @@ class Tuning:
         return checkpoint
 
     def _score_base(self) -> tuple[Scored | None, float]:
-        """The base's scores, and the time that scoring the new model should take."""
+        """The base's scores, and the time that scoring the new model should take, in its two forms."""
         course = self.course
 
         def pixels(card: ModelCard) -> float:
@@ -156,7 +175,7 @@ class Tuning:
         started = time.monotonic()
         found = search_scenes(course.held_out, OnnxDetector(str(self.base.folder), self.job.device), self.report)
         before = Scored("Before", found, score_tables(found, self.base.card.confidence))
-        return before, (time.monotonic() - started) * pixels(course.card) / max(pixels(self.base.card), 1)
+        return before, 2 * (time.monotonic() - started) * pixels(course.card) / max(pixels(self.base.card), 1)
 
     def _trial_search(self, network: Network, crops: Array) -> float:
         export_model(network, replace(self.course.card, architecture=self.base.architecture), crops, self.workspace)

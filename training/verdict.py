@@ -48,7 +48,7 @@ def judge(before: Ranking | None, after: Ranking | None) -> Verdict:
 
     old = average_precision(before.outcomes[0], before.ships)
     change = f"AP50 went from {old:.3f} to {new:.3f} on {held}"
-    interval = _change_interval(before, after) if after.ships >= FEWEST_SHIPS else None
+    interval = change_interval(before, after) if after.ships >= FEWEST_SHIPS else None
     if interval is None:
         return Verdict("too-few", f"{change}{', which is worse' * (new < old)}. {too_few}")
     change += f" (90% interval of the change: {interval[0]:+.3f} to {interval[1]:+.3f})"
@@ -60,7 +60,7 @@ def judge(before: Ranking | None, after: Ranking | None) -> Verdict:
     return Verdict("unclear", f"The new model {leaning} by no more than chance: {change}.", interval)
 
 
-def _change_interval(before: Ranking, after: Ranking) -> tuple[float, float] | None:
+def change_interval(before: Ranking, after: Ranking) -> tuple[float, float] | None:
     """A paired bootstrap over small cells of the imagery."""
 
     def cells(images: Array, boxes: Array) -> Array:

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import sys
+import threading
 import time
-from collections.abc import Callable
 from functools import partial
 
-from ship_detector.engine.protocol import Report
 from ship_detector.engine.training_jobs import EvaluateJob, FinetuneJob, LabelledJob, ScalesJob
-from ship_detector.engine.worker import serve
+from ship_detector.engine.worker import Work, serve
 
 
-def load(line: str) -> Callable[[Report], object]:
+def load(line: str, finish: threading.Event) -> Work:
     """Each job imports only what it needs: scoring and the scale analysis run without torch."""
     job, started = LabelledJob.from_json(line), time.monotonic()
     if isinstance(job, FinetuneJob):
         from ship_detector.training.tuning import finetune
 
-        return partial(finetune, job, started=started)
+        return partial(finetune, job, started=started, finish=finish)
     if isinstance(job, EvaluateJob):
         from ship_detector.training.evaluation import evaluate
 

@@ -24,6 +24,7 @@ from ...engine.cards import bundled_models
 from ...engine.errors import ShipDetectorError
 from ...engine.protocol import DEVICES, Settings, parse_numbers
 from ..branding import icon, tr
+from ..profile import user_models
 
 Values = dict[str, Any]
 
@@ -82,8 +83,12 @@ class Inputs:
         return str(Path(path).absolute()) if path else None
 
     def model(self, name: str) -> str | None:
-        model = self.text(name)
-        return self.path(name) if model not in bundled_models() and Path(model).exists() else model or None
+        model = user_models().resolve(self.text(name))
+        return (
+            str(Path(model).absolute())
+            if model and model not in bundled_models() and Path(model).exists()
+            else model or None
+        )
 
     def imagery_settings(self) -> Settings:
         return Settings(

@@ -37,7 +37,7 @@ class EvaluateAlgorithm(Algorithm):
     def initAlgorithm(self, config: Values | None = None) -> None:
         add_labelled_parameters(self)
         self.add(
-            text("MODEL", tr("Model: a bundled name, a folder or an ONNX file")),
+            text("MODEL", tr("Model: a name, a folder or an ONNX file")),
             polygons("RESULT", tr("Or a layer of detections")),
         )
         self.add(number("CONFIDENCE", tr("Lowest confidence (default: the model's own)")), device(), advanced=True)

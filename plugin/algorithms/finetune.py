@@ -41,7 +41,7 @@ class FinetuneAlgorithm(Algorithm):
         add_labelled_parameters(self)
         self.add(number("MINUTES", tr("Minutes to spend"), DEFAULT_MINUTES))
         self.add(
-            text("BASE", tr("Start from: a bundled name, a model folder or an architecture")),
+            text("BASE", tr("Start from: a model's name, its folder or an architecture")),
             device(),
             QgsProcessingParameterNumber("SEED", tr("Seed"), defaultValue=0, minValue=0),
             QgsProcessingParameterBoolean("OVERWRITE", tr("Overwrite an existing model"), False),

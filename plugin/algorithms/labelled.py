@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from qgis.core import (
     QgsProcessing,
     QgsProcessingException,
@@ -13,14 +11,11 @@ from qgis.core import (
     QgsProcessingParameterFile,
     QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterRasterLayer,
-    QgsProviderRegistry,
-    QgsRasterLayer,
-    QgsVectorLayer,
 )
 
 from ...engine.training_jobs import Labelled, Pair
 from ..branding import tr
-from ..sources import FileSource, is_file_layer, lasting_folder
+from ..sources import file_of, raster_file
 from .base import Algorithm, Inputs, imagery_options, is_as_on_disk, polygons, text
 
 SHAPES = [QgsProcessing.SourceType.TypeVectorPolygon, QgsProcessing.SourceType.TypeVectorLine]
@@ -67,14 +62,14 @@ def read_labelled(inputs: Inputs) -> Labelled:
     pairs = []
     if labels:
         rasters = [layer for layer in (raster, *(() if more_labels else more_rasters)) if layer is not None]
-        origin = _file_of(inputs.layer("LABELS"))
-        pairs += [Pair(_raster_file(each, inputs), labels, area, origin) for each in rasters]
+        origin = file_of(inputs.layer("LABELS"))
+        pairs += [Pair(raster_file(each, inputs.feedback), labels, area, origin) for each in rasters]
         pairs = pairs or [Pair(None, labels, area, origin)]
     for each, layer in zip(more_rasters, more_labels):
-        if not (path := _file_of(layer)) or not is_as_on_disk(layer) or layer.subsetString():
+        if not (path := file_of(layer)) or not is_as_on_disk(layer) or layer.subsetString():
             message = tr("{0} differs from its file, or has none. Save it, or export it to a GeoPackage.")
             raise QgsProcessingException(message.format(layer.name()))
-        pairs.append(Pair(_raster_file(each, inputs), path, area))
+        pairs.append(Pair(raster_file(each, inputs.feedback), path, area))
     return Labelled(
         pairs,
         inputs.path("DATASET"),
@@ -83,17 +78,3 @@ def read_labelled(inputs: Inputs) -> Labelled:
         one_class=inputs.flag("ONE_CLASS"),
         settings=inputs.imagery_settings(),
     )
-
-
-def _raster_file(layer: QgsRasterLayer, inputs: Inputs) -> str:
-    if not is_file_layer(layer):
-        raise QgsProcessingException(tr("{0} is a web layer. Export it to a GeoTIFF first.").format(layer.name()))
-    return FileSource(layer).fetch(lasting_folder(), inputs.feedback)
-
-
-def _file_of(layer: QgsVectorLayer | None) -> str | None:
-    if layer is None or layer.providerType() != "ogr":
-        return None
-    parts = QgsProviderRegistry.instance().decodeUri("ogr", layer.source())
-    path = str(Path(parts["path"]).absolute())
-    return f"{path}|layername={parts['layerName']}" if parts.get("layerName") else path

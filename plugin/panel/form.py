@@ -1,108 +1,156 @@
-"""The panel's inputs, and the algorithm parameters that they stand for."""
+"""The Detect tab's inputs, and the algorithm parameters that they stand for."""
 
 from __future__ import annotations
 
-from itertools import count
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsApplication, QgsMapLayerProxyModel, QgsProject, QgsRasterLayer, QgsReferencedRectangle
-from qgis.gui import QgsCollapsibleGroupBox, QgsDoubleSpinBox, QgsFileWidget, QgsMapCanvas, QgsMapLayerComboBox
+from qgis.core import QgsMapLayerProxyModel, QgsProject, QgsReferencedRectangle
+from qgis.gui import QgsCollapsibleGroupBox, QgsDoubleSpinBox, QgsFileWidget, QgsMapCanvas
+from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QComboBox, QFormLayout, QLineEdit, QWidget
 
-from ...engine.cards import DEFAULT_MODEL
+from ...engine.cards import bundled_models
 from ...engine.protocol import DEVICES
-from ..algorithms.detect import DEFAULT_RESOLUTION_M
+from ..algorithms.searching import DEFAULT_RESOLUTION_M
 from ..branding import tr
-from ..sources import file_stem, is_file_layer
+from ..profile import profile_folder, user_models
+from ..sources import is_file_layer
+from .area_tool import AreaTool
+from .widgets import button, layer_box, narrow, remember
 
-WHOLE, VIEW, POLYGONS = range(3)
+WHOLE, VIEW, DRAWN, POLYGONS = range(4)
 
 
 class DetectForm(QWidget):
+    changed = pyqtSignal()
+
     def __init__(self, canvas: QgsMapCanvas) -> None:
         super().__init__()
-        self._canvas = canvas
-        self.imagery = _layer_box(QgsMapLayerProxyModel.Filter.RasterLayer)
+        self._canvas, self.area_tool = canvas, AreaTool(canvas)
+        self.imagery = layer_box(QgsMapLayerProxyModel.Filter.RasterLayer)
         self.area = QComboBox()
-        self.area.addItems([tr("Whole layer"), tr("Current view"), tr("Inside polygons")])
-        self.aoi = _layer_box(QgsMapLayerProxyModel.Filter.PolygonLayer)
-        self.resolution = _number_box(100, " m", "")
-        self.resolution.setMinimum(0.05)
+        self.area.addItems([tr("Whole layer"), tr("Current view"), tr("Drawn area"), tr("Inside polygons")])
+        tip = tr("Click the corners, and right-click to end")
+        self.draw = button(tr("Draw on the map"), "/mActionCapturePolygon.svg", self.area_tool.begin, tip)
+        self.aoi = layer_box(QgsMapLayerProxyModel.Filter.PolygonLayer)
+        self.resolution = QgsDoubleSpinBox(minimum=0.05, maximum=100, singleStep=0.05, suffix=" m")
         self.resolution.setClearValue(DEFAULT_RESOLUTION_M)
         self.resolution.clear()
 
-        self.confidence = _number_box(1, "", tr("The model's own"))
-        self.pixel_size = _number_box(200, " m", tr("From the raster"))
+        self.model = narrow(QComboBox())
+        self.list_models()
+        self.pixel_size = QgsDoubleSpinBox(maximum=200, singleStep=0.05, suffix=" m")
+        self.pixel_size.setClearValue(0, tr("From the raster"))
         self.pixel_size.setToolTip(tr("Gives lengths in metres for a raster with no georeferencing"))
         self.bands = QLineEdit(placeholderText=tr("Automatic, or such as 3,2,1"))
-        self.land = _layer_box(QgsMapLayerProxyModel.Filter.PolygonLayer)
+        self.stretch = QLineEdit(placeholderText=tr("Automatic, or such as 200,1800"))
+        self.land = layer_box(QgsMapLayerProxyModel.Filter.PolygonLayer)
+        self.land.setToolTip(tr("Drops boxes that lie inland of these polygons"))
         self.land.setAllowEmptyLayer(True, tr("None"))
         self.land.setLayer(None)
-        self.model = QgsFileWidget(filter=tr("Models (*.onnx)"))
-        self.model.lineEdit().setPlaceholderText(DEFAULT_MODEL)
         self.device = QComboBox()
         self.device.addItems([tr("Automatic"), "CPU", "CUDA"])
         self.folder = QgsFileWidget(storageMode=QgsFileWidget.StorageMode.GetDirectory)
         self.folder.lineEdit().setPlaceholderText(tr("The project's folder"))
         self.folder.setToolTip(tr("Results of an unsaved project go in the QGIS profile's folder"))
         self._lay_out()
-        self.imagery.layerChanged.connect(self._show_what_applies)
-        self.area.currentIndexChanged.connect(self._show_what_applies)
+        self._connect()
         self._show_what_applies()
 
     def values(self) -> dict[str, Any]:
-        layer = self.imagery.currentLayer()
+        area = self.area.currentIndex()
         view = QgsReferencedRectangle(self._canvas.extent(), self._canvas.mapSettings().destinationCrs())
         return {
-            "INPUT": layer,
-            "EXTENT": view if self.area.currentIndex() == VIEW else None,
-            "AOI": self.aoi.currentLayer() if self.area.currentIndex() == POLYGONS else None,
+            "INPUT": self.imagery.currentLayer(),
+            "EXTENT": view if area == VIEW else None,
+            "AOI": {DRAWN: self.area_tool.layer, POLYGONS: self.aoi.currentLayer()}.get(area),
             "LAND": self.land.currentLayer(),
             "RESOLUTION": self.resolution.value(),
-            "CONFIDENCE": self.confidence.value() or None,
             "PIXEL_SIZE": self.pixel_size.value() or None,
             "BANDS": self.bands.text(),
-            "MODEL": self.model.filePath(),
+            "STRETCH": self.stretch.text(),
+            "MODEL": self.model.currentData(),
             "DEVICE": DEVICES[self.device.currentIndex()],
-            "OUTPUT": str(self._free_output(layer)),
         }
 
     def missing(self) -> str:
         """What the analyst has yet to give, if anything."""
         if self.imagery.currentLayer() is None:
             return tr("Open a raster first.")
+        if self.area.currentIndex() == DRAWN and self.area_tool.layer is None:
+            return tr("Draw the area on the map: click its corners, and right-click to end.")
         if self.area.currentIndex() == POLYGONS and self.aoi.currentLayer() is None:
             return tr("Add a polygon layer to search in, or choose another area.")
         return ""
 
-    def _free_output(self, layer: QgsRasterLayer) -> Path:
-        profile = Path(QgsApplication.qgisSettingsDirPath()) / "ship_detector" / "results"
-        folder = Path(self.folder.filePath() or QgsProject.instance().homePath() or profile)
-        # A look at the current view must not take the name that a cancelled whole run will carry on under.
-        stem = file_stem(layer) + {WHOLE: "", VIEW: "_view", POLYGONS: "_area"}[self.area.currentIndex()]
-        paths = (folder / f"{stem}_ships{f'_{n}' if n > 1 else ''}.gpkg" for n in count(1))
-        return next(path for path in paths if not path.exists())
+    def output_folder(self) -> Path:
+        return Path(self.folder.filePath() or QgsProject.instance().homePath() or profile_folder("results"))
+
+    def list_models(self) -> None:
+        chosen = self.model.currentData()
+        self.model.blockSignals(True)
+        self.model.clear()
+        self.model.addItem(tr("Automatic"), "")
+        for name in (*bundled_models(), *user_models().names()):
+            self.model.addItem(name, name)
+        self.choose_model(chosen)
+        self.model.blockSignals(False)
+        self.changed.emit()
+
+    def choose_model(self, name: str | None) -> None:
+        self.model.setCurrentIndex(max(self.model.findData(name), 0))
 
     def _lay_out(self) -> None:
         self._rows = QFormLayout(self)
         self._rows.setContentsMargins(0, 0, 0, 0)
         self._rows.addRow(tr("Imagery"), self.imagery)
         self._rows.addRow(tr("Area"), self.area)
+        self._rows.addRow(tr("Outline"), self.draw)
         self._rows.addRow(tr("Polygons"), self.aoi)
         self._rows.addRow(tr("Resolution"), self.resolution)
         self.advanced = QgsCollapsibleGroupBox(tr("Advanced"))
         self.advanced.setObjectName("ShipDetectorAdvanced")
         rows = QFormLayout(self.advanced)
-        rows.addRow(tr("Confidence"), self.confidence)
+        rows.addRow(tr("Model"), self.model)
         rows.addRow(tr("Pixel size"), self.pixel_size)
         rows.addRow(tr("Bands"), self.bands)
+        rows.addRow(tr("Stretch"), self.stretch)
         rows.addRow(tr("Land"), self.land)
-        rows.addRow(tr("Model"), self.model)
         rows.addRow(tr("Device"), self.device)
         rows.addRow(tr("Save in"), self.folder)
         self.advanced.setCollapsed(True)
-        self._rows.addRow(self.advanced)
+
+    def _connect(self) -> None:
+        remember("area", self.area.activated[int], self.area.setCurrentIndex, int)
+        remember("resolution", self.resolution.valueChanged[float], self.resolution.setValue, float)
+        remember("model", self.model.currentTextChanged, self.choose_model, str)
+        remember("device", self.device.activated[int], self.device.setCurrentIndex, int)
+        remember("folder", self.folder.fileChanged, self.folder.setFilePath, str)
+        # These describe one raster, and would be wrong for the next.
+        for field in (self.pixel_size, self.bands, self.stretch):
+            self.imagery.layerChanged.connect(field.clear)
+        self.area.activated.connect(self._draw_if_needed)
+        self._canvas.extentsChanged.connect(self._view_moved)
+        for signal in (
+            *(box.layerChanged for box in (self.imagery, self.aoi, self.land)),
+            *(box.currentIndexChanged for box in (self.area, self.model, self.device)),
+            *(field.textChanged for field in (self.bands, self.stretch)),
+            self.pixel_size.valueChanged,
+            self.area_tool.drawn,
+        ):
+            signal.connect(self._show_what_applies)
+
+    def _view_moved(self) -> None:
+        if self.area.currentIndex() == VIEW:
+            self.changed.emit()
+
+    def _draw_if_needed(self) -> None:
+        if self.area.currentIndex() != DRAWN:
+            self.area_tool.end()
+        elif self.area_tool.layer is None:
+            self.area_tool.begin()
+        self._show_what_applies()
 
     def _show_what_applies(self) -> None:
         layer = self.imagery.currentLayer()
@@ -110,19 +158,9 @@ class DetectForm(QWidget):
         self.area.model().item(WHOLE).setEnabled(not web)
         if web and self.area.currentIndex() == WHOLE:
             self.area.setCurrentIndex(VIEW)
-        for field, applies in ((self.aoi, self.area.currentIndex() == POLYGONS), (self.resolution, web)):
+        area = self.area.currentIndex()
+        for field, applies in ((self.draw, area == DRAWN), (self.aoi, area == POLYGONS), (self.resolution, web)):
             field.setVisible(applies)
             self._rows.labelForField(field).setVisible(applies)
-
-
-def _layer_box(kind: Any) -> QgsMapLayerComboBox:
-    box = QgsMapLayerComboBox()
-    box.setFilters(kind)
-    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-    return box
-
-
-def _number_box(maximum: float, suffix: str, when_unset: str) -> QgsDoubleSpinBox:
-    box = QgsDoubleSpinBox(maximum=maximum, singleStep=0.05, suffix=suffix)
-    box.setClearValue(0, when_unset)
-    return box
+        self.area_tool.band.setOpacity(float(area == DRAWN))
+        self.changed.emit()

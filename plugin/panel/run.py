@@ -1,24 +1,24 @@
-"""One background run of the detection algorithm, seen as Qt signals."""
+"""One background run of an algorithm, seen as Qt signals."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from qgis.core import (
-    QgsApplication,
-    QgsProcessingAlgRunnerTask,
-    QgsProcessingContext,
-    QgsProcessingFeedback,
-    QgsProject,
-)
+from qgis.core import QgsApplication, QgsProcessingAlgRunnerTask, QgsProcessingContext, QgsProject, QgsTask
 from qgis.PyQt.QtCore import pyqtSignal
 
+from ...engine.protocol import Event
+from ..client import Follower
 
-class Run(QgsProcessingFeedback):
+_running: set[Run] = set()  # a task does not keep its feedback or its context alive
+
+
+class Run(Follower):
     said = pyqtSignal(str)
     warned = pyqtSignal(str)
     status = pyqtSignal(str)
-    ended = pyqtSignal(str)  # the result layer's source, or nothing if there is none
+    happened = pyqtSignal(object)
+    ended = pyqtSignal(object)  # the algorithm's results, or None
 
     def __init__(self) -> None:
         super().__init__()
@@ -26,22 +26,31 @@ class Run(QgsProcessingFeedback):
         self._context = QgsProcessingContext()
         self._context.setProject(QgsProject.instance())
 
-    def start(self, values: dict[str, Any]) -> None:
-        algorithm = QgsApplication.processingRegistry().algorithmById("shipdetector:detect")
-        self._task = QgsProcessingAlgRunnerTask(algorithm, values, self._context, self)
+    def start(self, name: str, values: dict[str, Any], hidden: bool = False) -> None:
+        algorithm = QgsApplication.processingRegistry().algorithmById(f"shipdetector:{name}")
+        flags = QgsTask.Flag.CanCancel | QgsTask.Flag.Silent
+        if hidden:
+            flags |= QgsTask.Flag.Hidden | QgsTask.Flag.CancelWithoutPrompt
+        self._task = QgsProcessingAlgRunnerTask(algorithm, values, self._context, self, flags)
         if self._task.isCanceled():  # the algorithm refused its parameters
-            self.ended.emit("")
+            self.ended.emit(None)
             return
+        _running.add(self)
         self._task.executed.connect(self._on_executed)
         QgsApplication.taskManager().addTask(self._task)
 
-    def stop(self) -> None:
-        """Cancel, and wait until the task no longer needs this object."""
+    def abandon(self) -> None:
+        """Cancel in silence, and wait until the task no longer needs this object."""
+        self.ended.disconnect()
         self._task.cancel()
         self._task.waitForFinished()
 
     def _on_executed(self, succeeded: bool, results: dict[str, Any]) -> None:
-        self.ended.emit(results["OUTPUT"] if succeeded else "")
+        _running.discard(self)
+        self.ended.emit(results if succeeded else None)
+
+    def follow(self, event: Event) -> None:
+        self.happened.emit(event)
 
     def pushInfo(self, info: str) -> None:
         self.said.emit(info)
@@ -55,3 +64,8 @@ class Run(QgsProcessingFeedback):
     def reportError(self, error: str, fatalError: bool = False) -> None:  # noqa: N803
         # QGIS puts a traceback before the message of a Python algorithm's exception.
         self.error = self.error or error.strip().rpartition("QgsProcessingException: ")[2]
+
+
+def abandon_runs() -> None:
+    while _running:
+        _running.pop().abandon()

@@ -16,8 +16,8 @@ from ...engine.errors import LayerError
 from ...engine.gdal_session import configure_gdal, failing_as
 from ...engine.georef import on_earth, reprojection
 from ...engine.grid import Grid
-from ...engine.protocol import REVIEWED_LAYER, SEARCHED_LAYER, SHIPS_LAYER
-from ...engine.raster import Raster, raster_name
+from ...engine.protocol import CANDIDATES_LAYER, REVIEWED_LAYER, SEARCHED_LAYER, SHIPS_LAYER, raster_name
+from ...engine.raster import Raster
 from ...engine.vectors import check_placeable, open_layer, to_shapely
 from .classes import spelling_key, tidy
 from .fitting import enclosing_boxes, is_keel, separate_ships, usual_beam_px
@@ -88,6 +88,7 @@ class ShipLayer:
             )
             several = dataset.GetLayerCount() > 1 or origin
             self._areas = _areas_of(file) if name in ("", SHIPS_LAYER) or not several else {}
+        self._file = file
         shapes = self.table.shapes
         self.drawn = (shapely.get_dimensions(shapes) > 0) & ~shapely.is_empty(shapes)
         self._tree = shapely.STRtree([shape if drawn else None for shape, drawn in zip(shapes, self.drawn)])
@@ -100,6 +101,13 @@ class ShipLayer:
             return None
         with raster.reading():
             return shapes_in_pixels(list(filter(None, table.shapes[table.rows_of(raster)])), table.crs, raster)
+
+    def candidates(self) -> ShipLayer | None:
+        """The boxes that a result keeps under its confidence."""
+        if not (self._areas and self._file.lower().endswith(".gpkg")):
+            return None
+        dataset = gdal.OpenEx(self._file, gdal.OF_VECTOR)
+        return ShipLayer(f"{self._file}|layername={CANDIDATES_LAYER}") if _has_rows(dataset, CANDIDATES_LAYER) else None
 
     def place(self, raster: Raster, grid: Grid) -> Placed:
         """The ships that touch the raster."""
@@ -129,6 +137,10 @@ class ShipLayer:
             shapes
         )
         return Placed(boxes[near], rows[near], (keels & ~given)[near])
+
+
+def _has_rows(dataset: gdal.Dataset, name: str) -> bool:
+    return (layer := dataset.GetLayerByName(name)) is not None and layer.GetFeatureCount() > 0
 
 
 def _areas_of(file: str) -> dict[str, Table]:

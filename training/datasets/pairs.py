@@ -12,8 +12,8 @@ from ...engine.areas import layer_in_pixels
 from ...engine.boxes import LENGTH, WIDTH, Array, X, Y
 from ...engine.cards import ModelCard
 from ...engine.errors import LayerError, OptionError, RasterError
-from ...engine.protocol import REVIEWED_LAYER, SEARCHED_LAYER, Note
-from ...engine.raster import Raster, raster_name
+from ...engine.protocol import REVIEWED_LAYER, SEARCHED_LAYER, Note, raster_name
+from ...engine.raster import Raster
 from ...engine.scales import LONGEST_SHIP_M
 from ...engine.training_jobs import Labelled, Pair
 from ...engine.windows import Window
@@ -38,7 +38,7 @@ class Labels:
             fields = ", ".join(table.names) or "none"
             raise LayerError(f"{layer.source} has no field '{class_field}' (fields: {fields}). Choose one that it has.")
         self.classes = table.texts(class_field or "class")
-        self.status = statuses(layer)
+        self.status, self.candidates = statuses(layer), layer.candidates()
         self.difficult = np.isin(np.char.lower(table.texts("difficult")), ("1", "2", "true", "yes"))
         self.placed = np.zeros(len(table.shapes), bool)  # on any raster so far
 
@@ -103,13 +103,17 @@ def _scene(pair: Pair, raster: Raster, source: RasterSource, labels: Labels, rea
     if pair.raster:
         reading.notes.append(Note(f"{name}: {source.rendering}; labels taken as complete {where}"))
     kept = ship | unsure
+    # Unless someone vouches for the area, a weak candidate is as unreviewed as any box.
+    vouched = pair.area or labels.layer.area(REVIEWED_LAYER, raster) is not None
+    weak = boxes[:0] if vouched or not labels.candidates else labels.candidates.place(raster, grid).boxes
+    reading.ignored["unreviewed, and under the confidence"] += len(weak)
     return Scene(
         name,
         source,
         grid,
-        boxes[kept],
-        unsure[kept],
-        labels.classes[placed.rows][kept],
+        np.concatenate([boxes[kept], weak]),
+        np.concatenate([unsure[kept], np.ones(len(weak), bool)]),
+        np.concatenate([labels.classes[placed.rows][kept], np.full(len(weak), "")]),
         rejected=boxes[rejected & (boxes[:, WIDTH] > 0)],
         complete=None if complete is None else shapely.transform(complete, grid.from_raster),
         georef=raster.georef if raster.georef.crs else None,

@@ -1,0 +1,17 @@
+"""What the plugin keeps in the QGIS profile."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from qgis.core import QgsApplication
+
+from .library import Library
+
+
+def profile_folder(name: str) -> Path:
+    return Path(QgsApplication.qgisSettingsDirPath()).absolute() / "ship_detector" / name
+
+
+def user_models() -> Library:
+    return Library(profile_folder("models"))

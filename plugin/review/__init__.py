@@ -1,0 +1,1 @@
+"""A result under review, apart from the widgets that show it."""

@@ -1,0 +1,79 @@
+"""Which result belongs to which imagery.
+
+A name is not enough, as many rasters share one, and decisions on one day's ships must not pass to another's.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from itertools import count
+from pathlib import Path
+
+from osgeo import gdal
+from qgis.core import QgsMapLayer, QgsProject, QgsRasterLayer, QgsVectorLayer
+
+from ...engine.protocol import SEARCHED_LAYER, SHIPS_LAYER
+from ..sources import file_of, file_stem, source_name
+
+IMAGERY = "ship_detector/imagery"  # a result layer's property: the id of its raster layer
+IMAGERY_KEY = "panel_imagery"  # in a result file's metadata: a hash of its raster's address and CRS
+
+
+def result_path(layer: QgsMapLayer | None) -> str | None:
+    """The GeoPackage, if this is the `ships` layer of a result."""
+    if not isinstance(layer, QgsVectorLayer) or not layer.isValid() or layer.fields().lookupField("axis_deg") < 0:
+        return None
+    path, _, name = (file_of(layer) or "").partition("|layername=")
+    if not path.lower().endswith(".gpkg") or (dataset := _open(path)) is None:
+        return None
+    is_ships = (name or dataset.GetLayer(0).GetName()) == SHIPS_LAYER
+    return path if is_ships and dataset.GetLayerByName(SEARCHED_LAYER) is not None else None
+
+
+def imagery_of(result: QgsVectorLayer, source: str | None) -> QgsRasterLayer | None:
+    """The layer that was searched, else the only one of that name."""
+    rasters = [each for each in QgsProject.instance().mapLayers().values() if isinstance(each, QgsRasterLayer)]
+    rasters = [each for each in rasters if each.isValid()]
+    if linked := [each for each in rasters if each.id() == result.customProperty(IMAGERY)]:
+        return linked[0]
+    named = [each for each in rasters if source in (source_name(each), each.source())]
+    return named[0] if len({each.source() for each in named}) == 1 else None
+
+
+def output_for(raster: QgsRasterLayer, folder: Path) -> Path:
+    """The file of this raster's earlier result, so that its review is kept; else a new one."""
+    for layer in QgsProject.instance().layerTreeRoot().layerOrder():
+        if (path := result_path(layer)) and _is_of(path, layer, raster):
+            return Path(path)
+    paths = (folder / f"{file_stem(raster)}_ships{f'_{n}' if n > 1 else ''}.gpkg" for n in count(1))
+    return next(path for path in paths if not path.exists() or _stamp_in(str(path)) == _stamp(raster))
+
+
+def link(result: QgsVectorLayer, path: str, raster: QgsRasterLayer) -> None:
+    result.setCustomProperty(IMAGERY, raster.id())
+    if _stamp_in(path) != _stamp(raster) and (dataset := _open(path, gdal.OF_UPDATE)) is not None:
+        dataset.SetMetadataItem(IMAGERY_KEY, _stamp(raster))
+
+
+def _is_of(path: str, result: QgsVectorLayer, raster: QgsRasterLayer) -> bool:
+    if (stamp := _stamp_in(path)) == _stamp(raster):
+        return True
+    dataset = _open(path)
+    sources = {search["source"] for search in dataset.GetLayerByName(SEARCHED_LAYER)} if dataset else set()
+    # A project that has moved keeps its link, and a result made elsewhere has only the name.
+    claimed = result.customProperty(IMAGERY) == raster.id() or (not stamp and not result.customProperty(IMAGERY))
+    same = sources == {source_name(raster)} and result.crs() == raster.crs()
+    return claimed and same and imagery_of(result, source_name(raster)) is raster
+
+
+def _stamp(raster: QgsRasterLayer) -> str:
+    return hashlib.sha256(f"{raster.source()} {raster.crs().toWkt()}".encode()).hexdigest()
+
+
+def _stamp_in(path: str) -> str | None:
+    return None if (dataset := _open(path)) is None else dataset.GetMetadataItem(IMAGERY_KEY)
+
+
+def _open(path: str, mode: int = gdal.OF_READONLY) -> gdal.Dataset | None:
+    with gdal.ExceptionMgr(useExceptions=False):
+        return gdal.OpenEx(path, gdal.OF_VECTOR | mode, ["GPKG"])

@@ -1,0 +1,172 @@
+"""A result layer with its file: the ships in memory, each change saved at once, and the way back."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from qgis.core import QgsFeatureRequest, QgsGeometry, QgsPointXY, QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.PyQt.QtCore import QObject, pyqtSignal
+
+from ...engine.errors import ShipDetectorError
+from ...engine.review import Change, Review, Ship
+from ..branding import tr
+from .hull import Hull
+from .links import imagery_of
+
+PLAIN_CLASS = "ship"
+
+
+class ShipResult(QObject):
+    reloaded = pyqtSignal()  # ships came or went
+    changed = pyqtSignal(list)  # the ids of ships that changed
+    failed = pyqtSignal(str)
+
+    def __init__(self, layer: QgsVectorLayer, path: str) -> None:
+        """Raises if the file cannot be read."""
+        super().__init__()
+        self.layer, self.path, self._review = layer, path, Review(path)
+        self._changes: list[Change] = []
+        self._read()
+        layer.afterCommitChanges.connect(self._edited_elsewhere)
+        layer.subsetStringChanged.connect(self.reload)
+
+    def close(self) -> None:
+        self.layer.afterCommitChanges.disconnect(self._edited_elsewhere)
+        self.layer.subsetStringChanged.disconnect(self.reload)
+
+    def reload(self) -> None:
+        try:
+            self._read()
+        except ShipDetectorError as error:
+            self.failed.emit(str(error))
+        self._redraw()
+        self.reloaded.emit()
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._changes)
+
+    def shown_at(self, confidence: float) -> list[Ship]:
+        every = (*self.ships.values(), *self.candidates)
+        return [ship for ship in every if ship.status != "unreviewed" or (ship.confidence or 0) >= confidence]
+
+    def classes(self) -> list[str]:
+        return sorted({ship.kind for ship in self.ships.values() if ship.kind} | {PLAIN_CLASS}, key=str.casefold)
+
+    def tally(self) -> Counter[str | None]:
+        return Counter(ship.status for ship in self.ships.values())
+
+    def hull(self, fid: int) -> Hull | None:
+        outline = self.layer.getGeometry(fid)
+        return Hull.around(outline, self.layer.crs()) if outline.area() > 0 else None
+
+    def within(self, area: QgsGeometry) -> list[int]:
+        """The ships whose centres are in an area of the layer's map."""
+        features = self.layer.getFeatures(QgsFeatureRequest(area.boundingBox()).setNoAttributes())
+        return [each.id() for each in features if each.id() in self.ships and area.contains(each.geometry().centroid())]
+
+    def imagery(self, source: str | None) -> QgsRasterLayer | None:
+        return imagery_of(self.layer, source or self.searches[-1]["source"])
+
+    def search_at(self, point: QgsPointXY) -> dict[str, Any]:
+        """The search nearest a place; of several there, the one whose imagery is on top."""
+        place = QgsGeometry.fromPointXY(point)
+        shown = QgsProject.instance().layerTreeRoot().checkedLayers()
+
+        def rank(search: dict[str, Any]) -> tuple[float, int]:
+            distance = geometry_of(search["footprint"]).distance(place)
+            imagery = None if distance else self.imagery(search["source"])
+            return distance, shown.index(imagery) if imagery in shown else len(shown)
+
+        return min(self.searches, key=rank)
+
+    def set_confidence(self, confidence: float) -> None:
+        if confidence != self.confidence:
+            self._try(lambda: self._review.set_confidence(confidence))
+            self.reload()
+
+    def decide(self, fids: list[int], status: str) -> bool:
+        return bool(fids) and self._change(lambda: self._review.decide(fids, status)) is not None
+
+    def classify(self, fids: list[int], name: str) -> bool:
+        return bool(fids) and self._change(lambda: self._review.classify(fids, name)) is not None
+
+    def reshape(self, fid: int, hull: Hull) -> None:
+        values = self._measured(hull)[1]
+        self._change(lambda: self._review.reshape(fid, bytes(hull.outline().asWkb()), values))
+
+    def add(self, hull: Hull) -> int | None:
+        search, measured = self._measured(hull)
+        values = {**measured, "class": PLAIN_CLASS, "source": search["source"], "acquired": search["acquired"] or None}
+        change = self._change(lambda: self._review.add(bytes(hull.outline().asWkb()), values))
+        return change.fids[0] if change else None
+
+    def mark_reviewed(self, area: QgsGeometry) -> bool:
+        source = self.search_at(area.boundingBox().center())["source"]
+        return self._change(lambda: self._review.mark_reviewed(bytes(area.asWkb()), source)) is not None
+
+    def undo(self) -> list[int]:
+        """Returns the ships that it touched."""
+        if not self._changes:
+            return []
+        hidden = self._try(lambda: self._review.undo(self._changes[-1], self.confidence))
+        if hidden is None:
+            return []
+        fids = self._changes.pop().fids
+        self.reload() if hidden else self._refresh(fids)
+        return fids
+
+    def _measured(self, hull: Hull) -> tuple[dict[str, Any], dict[str, float | None]]:
+        search = self.search_at(hull.frame.on_map(hull.centre))
+        raster, units = self.imagery(search["source"]), None
+        if raster and raster.width() and raster.crs() == self.layer.crs():
+            units = raster.rasterUnitsPerPixelX(), raster.rasterUnitsPerPixelY()
+        return search, hull.upright().measurements(float(search["pixel_size_m"] or 0), units)
+
+    def _read(self) -> None:
+        ships, self.candidates, self.confidence, self.searches, self.reviewed = self._review.read(
+            self.layer.subsetString()
+        )
+        self.ships = {ship.fid: ship for ship in ships}
+
+    def _try(self, action: Callable[[], Any]) -> Any:
+        if self.layer.isModified():
+            self.failed.emit(tr("The layer has unsaved edits. Save or discard them first."))
+            return None
+        try:
+            return action()
+        except ShipDetectorError as error:
+            self.failed.emit(str(error))
+            return None
+
+    def _change(self, action: Callable[[], Change]) -> Change | None:
+        change: Change | None = self._try(action)
+        if change:
+            self._changes.append(change)
+            self._refresh(change.fids)
+        return change
+
+    def _refresh(self, fids: list[int]) -> None:
+        ships = self._review.ships(fids) if fids and not self.layer.subsetString() else []
+        if not ships or len(ships) != len(fids) or not self.ships.keys() >= set(fids):
+            self.reload()
+            return
+        self.ships.update((ship.fid, ship) for ship in ships)
+        self._redraw()
+        self.changed.emit(fids)
+
+    def _redraw(self) -> None:
+        self.layer.reload()
+        self.layer.triggerRepaint()
+
+    def _edited_elsewhere(self) -> None:
+        self._changes.clear()  # undoing them could undo that edit too
+        self.reload()
+
+
+def geometry_of(wkb: bytes) -> QgsGeometry:
+    geometry = QgsGeometry()
+    geometry.fromWkb(wkb)
+    return geometry
