@@ -33,6 +33,14 @@ def test_the_working_scale_lets_the_narrowest_ships_fill_a_cell():
     )
 
 
+def test_a_few_narrow_ships_do_not_change_a_trained_models_scale():
+    def magnifications(narrow_ships):
+        scales = ShipScales(np.array([[0, 0, 9, 2, 0]] * narrow_ships + [[0, 0, 40, 9, 0]] * 90, float))
+        return scales.magnification(4), scales.magnification(4, tuning=True)
+
+    assert (magnifications(10), magnifications(60)) == ((2, 1), (2, 2))
+
+
 def test_the_scales_of_a_layer_with_and_without_its_raster(harbour, harbour_labels, tmp_path, capsys):
     answers = []
     for words in (["--raster", harbour], ["--pixel-size", 0.4]):

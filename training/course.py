@@ -111,9 +111,8 @@ class Course:
         for line in self.scales.lines():
             self._note(f"  {line}")
         stride = self.base.network((ANY_SHIP,)).head.strides[0]
-        chosen = (
-            1 if self.recipe(self.base).epochs else self.scales.magnification(stride, MOST_ENLARGEMENT / max(usual))
-        )
+        suited = self.scales.magnification(stride, MOST_ENLARGEMENT / max(usual), tuning=bool(self.base.card))
+        chosen = 1 if self.recipe(self.base).epochs else suited
         magnification = round(self.job.magnification or chosen, 4)
         self._note(
             f"Working scale: {typical * magnification:.3g}x, at which the narrowest ships are "

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 import time
 import traceback
@@ -15,12 +16,13 @@ from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QAction, QApplication, QFileDialog, QMessageBox
 
 iface, canvas = utils.iface, utils.iface.mapCanvas()
-folder = Path(os.environ["SCENARIO_FOLDER"])
+folder, pictures = Path(os.environ["SCENARIO_FOLDER"]), os.environ["SCENARIO_PICTURES"]
 seen = {}
 LEFT, RIGHT, NO_KEY = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton, Qt.KeyboardModifier.NoModifier
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, seconds=120, settle_ms=0):
+    QTest.qWait(settle_ms)
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline and "exception" not in seen, "timed out"
@@ -96,6 +98,12 @@ def answer_dialog(path=None):
     QTimer.singleShot(50, answer)
 
 
+def make_harbour(path, side_px=None):
+    words = [os.environ["SCENARIO_PYTHON"], "-m", "training.synthetic", path, *["--side", str(side_px)] * bool(side_px)]
+    subprocess.run(words, cwd=Path(__file__).parents[2], check=True)
+    return path
+
+
 def open_raster(path):
     layer = iface.addRasterLayer(str(path), Path(path).stem)
     QTest.qWait(100)
@@ -111,7 +119,7 @@ def detected():
 
 
 def photograph(name):
-    if pictures := os.environ.get("SCENARIO_PICTURES"):
+    if pictures:
         dock = current_dock()
         iface.messageBar().clearWidgets()
         for _ in range(2):

@@ -1,5 +1,6 @@
-"""Starts QGIS Desktop on a virtual screen, with a scenario. As a command, it takes the manual's pictures."""
+"""Starts QGIS Desktop on a virtual screen, with a scenario."""
 
+import argparse
 import json
 import os
 import shutil
@@ -26,14 +27,19 @@ def qgis_environment(folder):
     }
 
 
-def run_scenario(script, folder, **variables):
-    environment = qgis_environment(folder) | {f"SCENARIO_{key.upper()}": str(v) for key, v in variables.items()}
-    environment |= {"SCENARIO_FOLDER": str(folder), "SCENARIO_SCRIPTS": str(HERE), "QT_QPA_PLATFORM": "xcb"}
+def run_scenario(script, folder, pictures=None):
+    environment = qgis_environment(folder) | {
+        "QT_QPA_PLATFORM": "xcb",
+        "PYTHONPATH": os.pathsep.join([str(HERE), os.environ.get("PYTHONPATH", "")]),
+        "SCENARIO_FOLDER": str(folder),
+        "SCENARIO_PYTHON": sys.executable,
+        "SCENARIO_PICTURES": str(pictures.resolve()) if pictures else "",
+    }
     words = ["Xvfb", "-displayfd", "1", "-screen", "0", "1366x768x24", "-nolisten", "tcp"]
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as screen:
         try:
             environment["DISPLAY"] = f":{screen.stdout.readline().strip()}"
-            words = ["qgis", "--nologo", "--noversioncheck", "--code", script]
+            words = ["qgis", "--nologo", "--noversioncheck", "--code", HERE / script]
             qgis = subprocess.run(words, cwd=folder, env=environment, capture_output=True, text=True, timeout=400)
         finally:
             screen.terminate()
@@ -44,13 +50,10 @@ def run_scenario(script, folder, **variables):
     return seen
 
 
-def run_whole_loop(folder, **variables):
-    for name, options in (("harbour", []), ("large", ["--side", "5000"])):
-        command = [sys.executable, "-m", "training.synthetic", folder / f"{name}.tif", *options]
-        subprocess.run(command, cwd=ROOT, check=True)
-    return run_scenario(HERE / "whole_loop.py", folder, **variables)
-
-
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenario", type=Path)
+    parser.add_argument("--pictures", type=Path, help="a folder for its screenshots")
+    given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        run_whole_loop(Path(scratch), pictures=Path(sys.argv[1]).resolve())
+        print(json.dumps(run_scenario(given.scenario.resolve(), Path(scratch), given.pictures), indent=1))

@@ -1,12 +1,9 @@
 """An analyst's whole loop, with every control of the panel. It runs inside QGIS."""
 
 import csv
-import os
 import shutil
 import sys
 import zipfile
-
-sys.path.append(os.environ["SCENARIO_SCRIPTS"])
 
 from driver import (
     RIGHT,
@@ -20,9 +17,11 @@ from driver import (
     drag_map,
     folder,
     iface,
+    make_harbour,
     open_raster,
     open_tab,
     photograph,
+    pictures,
     press,
     press_toolbar_button,
     run,
@@ -65,7 +64,7 @@ def look_at(x, y, reach):
 def first_detection(dock):
     press_toolbar_button()
     wait_until(lambda: dock.detect.preview.facts.text() == "Open a raster first.")
-    raster = open_raster(folder / "harbour.tif")
+    raster = open_raster(make_harbour(folder / "harbour.tif"))
     press_toolbar_button()
     assert detected() == "Saved as harbour_ships.gpkg", dock.detect.alert.text()
     layer = dock.bar.result.layer
@@ -86,7 +85,8 @@ def slide(dock):
     for percent in (bar.slider.minimum(), 80, 58):
         bar.slider.setValue(percent)
         counts.append(sum(bar.histogram.counts.values()))
-        wait_until(lambda percent=percent: bar.result.confidence == percent / 100)
+        wait_until(lambda percent=percent: bar.result.confidence == percent / 100 or bar.alert.text(), 10)
+        assert not bar.alert.text(), bar.alert.text()
         assert bar.counts.text().startswith(f"{counts[-1]} ship")
         assert bar.result.layer.featureCount() == len(on_disk()) == counts[-1]
     assert counts[0] > counts[2] > counts[1]
@@ -195,7 +195,7 @@ def teach(dock):
     QTest.keyClicks(tab.name, "my harbour")
     tab.minutes.setValue(1)
     click(tab.start_button)
-    wait_until(lambda: len(tab.curve.points) > (200 if "SCENARIO_PICTURES" in os.environ else 3) or not tab.run)
+    wait_until(lambda: len(tab.curve.points) > (200 if pictures else 3) or not tab.run)
     if tab.run:
         click(tab.stop_button)
     wait_until(lambda: tab.run is None)
@@ -276,12 +276,32 @@ def search_areas(dock):
 
 
 def follow_and_cancel(dock):
-    open_raster(folder / "large.tif")
+    open_raster(make_harbour(folder / "large.tif", 5000))
     press_toolbar_button()
     wait_until(lambda: project.mapLayersByName("Ships found so far"))
     assert project.mapLayersByName("Ships found so far")[0].featureCount() and 0 < dock.detect.progress.value() < 100
     click(dock.detect.cancel_button)
     assert detected().startswith("Cancelled") and not project.mapLayersByName("Ships found so far")
+
+
+def measure_alike(dock):
+    """The box tool's measurements are the engine's, in degrees and with no CRS too."""
+    gdal.Warp(str(folder / "degrees.tif"), str(folder / "harbour.tif"), dstSRS="EPSG:4326")
+    gdal.Translate(str(folder / "plain.png"), str(folder / "harbour.tif"))
+    (folder / "plain.png.aux.xml").unlink()
+    for name in ("degrees.tif", "plain.png"):
+        open_raster(folder / name)
+        press_toolbar_button()
+        assert detected().startswith("Saved"), dock.detect.alert.text()
+        result, before = dock.bar.result, on_disk()
+        for fid in list(before)[::20]:
+            result.reshape(fid, result.hull(fid))
+            old, new = before[fid], on_disk()[fid]
+            assert new["status"] == "accepted"
+            for field, slack in (("length_m", 0.05), ("width_m", 0.05), ("axis_deg", 0.3), ("lat", 1e-6)):
+                assert old[field] == new[field] or abs(old[field] - new[field]) < slack, (name, field, old, new)
+            assert abs(new["length_px"] / old["length_px"] - 1) < 0.01, (name, old, new)
+        project.removeMapLayer(result.layer)
 
 
 def use_the_toolbox(raster):
@@ -340,6 +360,7 @@ def scenario():
     manage_models(dock)
     search_areas(dock)
     follow_and_cancel(dock)
+    measure_alike(dock)
     use_the_toolbox(raster)
     assert not {"torch", "onnxruntime", "engine"} & set(sys.modules)
     unload_and_reload(dock)

@@ -51,10 +51,12 @@ class ShipScales:
         """The share of a cell's width that is background, on the narrowest ships."""
         return max(0, 1 - self.narrow_px / 2**level)
 
-    def magnification(self, stride: int, most: float = MOST_ENLARGEMENT) -> float:
+    def magnification(self, stride: int, most: float = MOST_ENLARGEMENT, tuning: bool = False) -> float:
         """What lets the narrowest ships fill a cell of this stride, and spends no time on more than a few."""
         if self.narrow_px < stride:
-            return max(in_steps(min(stride / max(self.narrow_px, 0.1), most)), 1)
+            # A trained base loses by a change of scale, which a handful of narrow ships does not repay.
+            narrow_px = float(np.percentile(self.widths, 25)) if tuning else self.narrow_px
+            return max(in_steps(min(stride / max(narrow_px, 0.1), most)), 1)
         return min(2 ** (math.ceil(2 * math.log2(WIDEST_CELLS * stride / self.narrow_px)) / 2), 1)
 
     def lines(self) -> list[str]:
