@@ -20,6 +20,8 @@ dependencies:
   - matplotlib-base=3
   - jinja2=3
   - pyyaml=6
+  - polars=1
+  - scipy=1
   - onnxruntime=1.24.2=*cpu  # cpu
   - pytorch=2.10.0=cpu*  # cpu
   - torchvision=0.25.0=cpu*  # cpu

@@ -74,8 +74,9 @@ def main() -> None:
     if not (work / "stock.onnx").exists():
         labelled = Labelled(dataset=given.dataset, images=[given.images])
         train_stock(read_labelled(labelled, None, TRAINING).scenes, given.minutes, work)
-    # Our budget also pays for reading, exporting and scoring, which the stock trainer's does not.
+    # Ours validates on the same few chips. Unlike the stock trainer's, its time includes reading and exporting.
     options = ["--base", "lim-yolo-n", "--from-scratch", "--memory", 4, "--device", "cpu", "--overwrite"]
+    options += ["--validation", work / "few"]
     started = time.monotonic()
     run_module("training.finetune", *data, *options, "--minutes", given.minutes / 4, "--output", work / "ours")
     share = (time.monotonic() - started) / 60 / given.minutes

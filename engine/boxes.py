@@ -49,6 +49,15 @@ def from_corners(points: Array) -> Array:
     return canonical(np.column_stack([points.mean(1), sides.max(1), sides.min(1), angles]))
 
 
+def enclosing_boxes(shapes: Array) -> Array:
+    """The least rectangle around each shape's points, so a ring may cross itself. A straight line has no width."""
+    rectangles = shapely.oriented_envelope(shapely.extract_unique_points(shapes))
+    points, owners = shapely.get_coordinates(rectangles, return_index=True)
+    counts = np.bincount(owners, minlength=len(rectangles))[:, None]
+    picks = np.where(counts == 5, [0, 1, 2, 3], np.where(counts == 2, [0, 1, 1, 0], 0))
+    return from_corners(points[np.cumsum(counts)[:, None] - counts + picks].reshape(-1, 4, 2))
+
+
 def polygons(boxes: Array) -> Array:
     shapes: Array = shapely.polygons(corners(boxes))
     return shapes

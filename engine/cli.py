@@ -8,19 +8,26 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import fields
+from functools import partial
 from typing import Any, NoReturn, TextIO
 
 from .errors import OptionError, ShipDetectorError
+from .jobs import work_for
 from .protocol import (
+    DATE_ORDERS,
     DEVICES,
     Event,
     ExportJob,
     Failure,
     Job,
     Learning,
+    MatchJob,
     Note,
     Progress,
+    ReportJob,
     Settings,
+    WorkerJob,
+    Working,
     Written,
     parse_numbers,
 )
@@ -57,10 +64,10 @@ class Console:
             print(f"WARNING: {event.text}", file=sys.stderr)
         elif isinstance(event, Note):
             print(event.text, file=self._log, flush=True)
-        elif isinstance(event, (Progress, Learning)):
+        elif isinstance(event, (Progress, Working, Learning)):
             self._show_progress(event)
 
-    def _show_progress(self, progress: Progress | Learning) -> None:
+    def _show_progress(self, progress: Progress | Working | Learning) -> None:
         if self._terminal:
             bar = "#" * round(BAR_WIDTH * progress.fraction)
             print(f"[{bar:-<{BAR_WIDTH}}] {progress}", end="", file=sys.stderr, flush=True)
@@ -86,22 +93,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = _parser().read(argv)
         return int(arguments.run(arguments))
 
-    return run_command(command, "Stopped. What was found is kept in the .incomplete folder; --resume carries on.")
+    return run_command(command)
 
 
 def _detect(arguments: argparse.Namespace) -> int:
     settings = Settings(**{item.name: getattr(arguments, item.name) for item in fields(Settings)})
     options = {name: getattr(arguments, name) for name in ("device", "resume", "overwrite", "update", "summary")}
     job = Job(arguments.rasters, arguments.output, settings, **options)
-    from .pipeline import run_job  # late, so that help and mistakes answer at once
+    stopped = "Stopped. What was found is kept in the .incomplete folder; --resume carries on."
+    return run_command(lambda: 0 if work_for(job)(Console()) else 1, stopped)
 
-    return 0 if run_job(job, Console()) else 1
 
-
-def _export(arguments: argparse.Namespace) -> int:
-    from .export import export_ships
-
-    export_ships(ExportJob(arguments.ships, arguments.output, overwrite=arguments.overwrite), Console())
+def _run(kind: type[WorkerJob], arguments: argparse.Namespace) -> int:
+    given = {item.name: getattr(arguments, item.name) for item in fields(kind) if item.name in arguments}
+    work_for(kind(**given))(Console())
     return 0
 
 
@@ -162,10 +167,30 @@ def _parser() -> Parser:
     add("--summary", metavar="CSV", help="also write a table with a row for each raster")
 
     export = commands.add_parser("export", help="copy a reviewed result to any format, without its rejected boxes")
-    export.set_defaults(run=_export)
+    export.set_defaults(run=partial(_run, ExportJob))
     export.add_argument("ships", metavar="SHIPS")
     export.add_argument("--output", required=True, metavar="PATH")
     export.add_argument("--overwrite", action="store_true")
+
+    match = commands.add_parser("match-ais", help="say which ships are on AIS, and which are not")
+    match.set_defaults(run=partial(_run, MatchJob))
+    add = match.add_argument
+    add("ships", metavar="SHIPS", help="any polygon layer: PATH or PATH|layername=NAME")
+    add("--ais", nargs="+", action="extend", required=True, metavar="FILE", help="CSV, zipped or not, or Parquet")
+    add("--time", help="of the image, such as 2020-06-30T00:30:00Z (default: the field 'acquired')")
+    add("--date-order", choices=DATE_ORDERS, help="for files with dates such as 01/02/2024")
+    add("--output", required=True, metavar="PATH")
+    add("--overwrite", action="store_true")
+
+    report = commands.add_parser("report", help="write a contact report, as one HTML file")
+    report.set_defaults(run=partial(_run, ReportJob))
+    add = report.add_argument
+    add("ships", metavar="SHIPS", help="any polygon layer, such as the output of detect or match-ais")
+    what = "the imagery, for pictures (default: the files beside the layer that it names)"
+    add("--raster", dest="rasters", nargs="+", action="extend", default=[], metavar="RASTER", help=what)
+    add("--title", default="")
+    add("--output", required=True, metavar="HTML")
+    add("--overwrite", action="store_true")
 
     picture = commands.add_parser("picture", help="draw a result on its imagery")
     picture.set_defaults(run=_picture)

@@ -22,6 +22,10 @@ class OutsideAreaError(LayerError):
     """The area to search misses the raster."""
 
 
+class AisError(ShipDetectorError):
+    """An AIS file cannot be used."""
+
+
 class ModelError(ShipDetectorError):
     """The model cannot be loaded or run."""
 

@@ -6,13 +6,22 @@ from pathlib import Path
 
 from osgeo import gdal
 
-from .errors import LayerError, OutputError
+from .errors import LayerError
 from .filling import drop_candidates, is_result
 from .gdal_session import configure_gdal, failing_as
 from .georef import on_earth
 from .output import Output
-from .protocol import REVIEWED_LAYER, SEARCHED_LAYER, SHIPS_LAYER, ExportJob, Report, Written
-from .schema import append_rows, create_layer, read_rows
+from .protocol import (
+    COPY_KEY,
+    REVIEWED_LAYER,
+    SEARCHED_LAYER,
+    SHIPS_LAYER,
+    UNDETECTED_LAYER,
+    ExportJob,
+    Report,
+    Written,
+)
+from .schema import copy_layer
 
 
 def export_ships(job: ExportJob, report: Report) -> None:
@@ -25,21 +34,15 @@ def export_ships(job: ExportJob, report: Report) -> None:
         ships = source.GetLayerByName(SHIPS_LAYER)
         ships.SetAttributeFilter(f"status IS NOT 'rejected' AND ({job.condition or 1})")
         count = ships.GetFeatureCount()
-    if output.exists() and not job.overwrite:
-        raise OutputError(f"{output.path} already exists. Choose another output, or allow overwriting.")
-    output.check_replaceable([])
-    output.check_fits(on_earth(ships.GetSpatialRef()), [])
-    if output.exists() and output.path.samefile(job.ships):
-        raise OutputError(f"{output.path} is the result itself. Choose another output.")
+    output.check_for_copy([job.ships], on_earth(ships.GetSpatialRef()), job.overwrite)
 
     def copy(target: gdal.Dataset) -> None:
         drop_candidates(target)
-        for layer in map(source.GetLayerByName, (SHIPS_LAYER, SEARCHED_LAYER, REVIEWED_LAYER)):
-            if layer is not None:
-                fields = {field.GetName(): field.GetType() for field in layer.schema}
-                twin = create_layer(target, layer.GetName(), layer.GetSpatialRef(), layer.GetGeomType(), fields)
-                twin.SetMetadata(layer.GetMetadata())
-                append_rows(twin, read_rows(layer))
+        for name in (SHIPS_LAYER, SEARCHED_LAYER, REVIEWED_LAYER, UNDETECTED_LAYER):
+            if (layer := source.GetLayerByName(name)) is not None:
+                copy_layer(layer, target).SetMetadataItem(COPY_KEY, "yes")
+            elif target.GetLayerByName(name) is not None:
+                target.DeleteLayer(name)
 
     output.write(copy)
     output.tidy()

@@ -61,6 +61,11 @@ def fill(dataset: gdal.Dataset, results: Sequence[Result], failed: Sequence[str]
         raise OutputError("Rasters with and without a CRS cannot share one layer. Choose another output.")
     searches = list(read_rows(dataset.GetLayerByName(SEARCHED_LAYER))) if keeping and update else []
 
+    if keeping and update:
+        done = {"", *(result.journal.provenance["source"] for result in results)}
+        still = [name for name in (ships.GetMetadataItem("failed") or "").split(" | ") if name not in done]
+        failed = list(dict.fromkeys([*still, *failed]))
+
     for journal, footprint in results:
         (search,) = _reprojected([Row(footprint, journal.provenance)], journal.crs, crs)
         standing = _clear(dataset, search) if keeping else Standing([])

@@ -10,8 +10,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import shapely
 from osgeo import gdal, osr
 from pyproj import Geod
+from shapely.geometry.polygon import orient
 
 from .boxes import Array
 from .errors import RasterError
@@ -65,6 +67,13 @@ def geodesics(start: Array, end: Array) -> tuple[Array, Array]:
     """Azimuth in degrees and length in metres."""
     azimuth, _, length_m = GEOD.inv(*(values.tolist() for values in (*start.T, *end.T)))
     return np.array(azimuth), np.array(length_m)
+
+
+def area_km2(shape: shapely.Geometry, crs: osr.SpatialReference | None) -> float | None:
+    if not crs:
+        return None
+    parts = shapely.get_parts(shapely.transform(shape, reprojection(crs, parse_crs("EPSG:4326"))))
+    return sum(GEOD.geometry_area_perimeter(orient(part))[0] for part in parts if part.area) / 1e6
 
 
 class Georeference:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import tempfile
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from osgeo import gdal, ogr, osr
 
@@ -13,8 +14,9 @@ from .errors import OutputError
 from .filling import Result, is_result, reviewed_sources
 from .gdal_session import failing_as, transaction
 from .georef import on_earth, read_prj
+from .identity import IMAGERY_ID
 from .journal import WRITE_REMEDY
-from .protocol import SEARCHED_LAYER, SHIPS_LAYER
+from .protocol import COPY_KEY, SEARCHED_LAYER, SHIPS_LAYER
 from .schema import create_geopackage, read_rows
 from .sieve import quoted
 
@@ -54,11 +56,35 @@ class Output:
             dataset = self.open_record(gdal.OF_UPDATE)
             if sources is None and dataset.GetLayerByName(SHIPS_LAYER) is not None and not is_result(dataset):
                 raise OutputError(f"The layer '{SHIPS_LAYER}' in {self.path} is not a result. Choose another output.")
+            if sources == [] and is_result(dataset) and dataset.GetLayerByName(SHIPS_LAYER).GetMetadataItem(COPY_KEY):
+                return  # its decisions are only copies
             if sources is not None and (others := reviewed_sources(dataset) - {*sources, *[None] * bool(sources)}):
                 raise OutputError(
                     f"{self.path} holds a review of {', '.join(sorted(map(str, others)))}, which would be lost. "
                     "Choose another output, or delete that file."
                 )
+
+    def identities(self) -> dict[str, str]:
+        """Of the images that an existing GeoPackage is of, by name."""
+        if self.driver != "GPKG" or not self.exists():
+            return {}
+        return {search.get("source", ""): search.get(IMAGERY_ID) or "" for search in self._searches("update")}
+
+    def check_same_imagery(self, name: str, identity: str, update: bool) -> None:
+        """What is kept of a result must be of the same picture, not of a later one under its name."""
+        if identity and self.identities().get(name, "") not in ("", identity):
+            with failing_as(OutputError, f"update {self.path}", "Choose another output, or delete that file."):
+                if update or name in reviewed_sources(self.open_record(gdal.OF_READONLY)):
+                    raise OutputError(f"{self.path} holds ships of another image named {name}. Choose another output.")
+
+    def check_for_copy(self, inputs: Iterable[str], crs: osr.SpatialReference | None, overwrite: bool) -> None:
+        """For what is made from a result, such as an export."""
+        if self.exists() and any(Path(path).exists() and self.path.samefile(path) for path in inputs):
+            raise OutputError(f"{self.path} is the input itself. Choose another output.")
+        if self.exists() and not overwrite:
+            raise OutputError(f"{self.path} already exists. Choose another output, or allow overwriting.")
+        self.check_replaceable([])
+        self.check_fits(crs, [])
 
     def check_fits(self, crs: osr.SpatialReference | None, earlier: Sequence[Result]) -> None:
         if not crs and self.driver == "KML":
@@ -82,10 +108,13 @@ class Output:
 
     def fingerprints(self) -> list[str]:
         """Of the searches that the existing output holds."""
-        with failing_as(OutputError, f"resume {self.path}", "Overwrite it, or choose another output."):
+        return [search.get("fingerprint", "") for search in self._searches("resume")]
+
+    def _searches(self, action: str) -> list[Mapping[str, Any]]:
+        with failing_as(OutputError, f"{action} {self.path}", "Overwrite it, or choose another output."):
             dataset = self.open_record(gdal.OF_READONLY)
             layer = dataset.GetLayerByName(SEARCHED_LAYER)
-            return [row.values.get("fingerprint", "") for row in read_rows(layer)] if layer else []
+            return [row.values for row in read_rows(layer)] if layer else []
 
     def write(self, fill: Callable[[gdal.Dataset], None]) -> None:
         """`fill` puts the result's layers in a GeoPackage."""

@@ -14,6 +14,7 @@ from .detectors.loaded import Detectors
 from .errors import OptionError, OutputError, OutsideAreaError, ShipDetectorError
 from .filling import Result, fill
 from .gdal_session import configure_gdal
+from .identity import IMAGERY_ID, file_identity
 from .journal import Journal
 from .output import Output
 from .protocol import Answer, Failure, Found, Job, Note, Progress, Report, Written, raster_name
@@ -105,6 +106,9 @@ class _Batch:
         if output.exists() and not (self.job.overwrite or self.job.update):
             other = ", and lacks some of these rasters or had other settings" if self.job.resume else ""
             raise OutputError(f"{output.path} already exists{other}. Choose another output, or allow overwriting.")
+        if self.job.identity and self.job.update:  # its layer may have been renamed since
+            earlier = (name for name, identity in output.identities().items() if identity == self.job.identity)
+            self.names[sources[0]] = next(earlier, self.names[sources[0]])
         output.check_replaceable(None if self.job.update else [self.names[source] for source in sources])
 
         results: list[Result] = []
@@ -129,7 +133,9 @@ class _Batch:
         output.tidy()
 
     def _survey(self, source: str) -> Survey:
-        return Survey(source, self.names[source], self.job.settings, self.detectors, self.job.device)
+        survey = Survey(source, self.names[source], self.job.settings, self.detectors, self.job.device)
+        survey.provenance[IMAGERY_ID] = self.job.identity or file_identity(source)
+        return survey
 
     def _is_finished(self, output: Output, sources: Sequence[str]) -> bool:
         with contextlib.suppress(ShipDetectorError):
@@ -144,6 +150,7 @@ class _Batch:
     def _search(self, source: str, output: Output, earlier: Sequence[Result]) -> Result:
         survey = self._survey(source)
         output.check_fits(survey.raster.georef.crs, earlier)
+        output.check_same_imagery(survey.name, survey.provenance[IMAGERY_ID], self.job.update)
         self.report(Note(f"{survey.name}: {survey.describe()}"))
         for warning in survey.warnings:
             self.report(Note(f"{survey.name}: {warning}", warning=True))

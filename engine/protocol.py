@@ -14,6 +14,10 @@ from .errors import OptionError
 DEVICES = ("auto", "cpu", "cuda")
 SHIPS_LAYER, CANDIDATES_LAYER = "ships", "ships_candidates"
 SEARCHED_LAYER, REVIEWED_LAYER = "ships_searched", "ships_reviewed"
+UNDETECTED_LAYER, AIS_STATUS = "ais_undetected", "ais_status"
+AIS_STATUSES = ("matched", "ambiguous", "unmatched", "no_coverage")
+DATE_ORDERS = ("dmy", "mdy")
+COPY_KEY = "copy"  # in the metadata of an export or a match, in which nobody has made a decision
 IDLE_SECONDS = 300  # for which a worker waits for another job
 FINISH_EARLY = "finish"  # a line that tells a worker to end its training, and save the model
 SCALE_RANGE = (0.005, 8)
@@ -68,6 +72,7 @@ class Settings:
 @dataclass(frozen=True)
 class WorkerJob:
     worker: ClassVar[str] = "engine.worker"
+    warm: ClassVar[bool] = False  # whether it shares a worker that stays for the next job
 
     def to_json(self) -> str:
         return json.dumps({"job": type(self).__name__, **asdict(self)})
@@ -75,6 +80,8 @@ class WorkerJob:
 
 @dataclass(frozen=True)
 class Job(WorkerJob):
+    warm = True
+
     rasters: Sequence[str]
     output: str
     settings: Settings = Settings()
@@ -84,10 +91,13 @@ class Job(WorkerJob):
     update: bool = False  # replace an existing result only where this job searches
     summary: str | None = None
     live: bool = False  # report ships as they are found
+    identity: str = ""  # of the one raster, if that is a stand-in such as a download
 
 
 @dataclass(frozen=True)
 class PreviewJob(WorkerJob):
+    warm = True
+
     raster: str
     picture: str
     settings: Settings = Settings()
@@ -96,17 +106,44 @@ class PreviewJob(WorkerJob):
 
 @dataclass(frozen=True)
 class ExportJob(WorkerJob):
+    warm = True
+
     ships: str
     output: str
     condition: str = ""  # SQL
     overwrite: bool = False
 
 
-def decode_job(text: str) -> Job | PreviewJob | ExportJob:
+@dataclass(frozen=True)
+class MatchJob(WorkerJob):
+    ships: str
+    ais: Sequence[str]
+    output: str
+    time: str | None = None
+    date_order: str | None = None
+    overwrite: bool = False
+    origin: str | None = None  # if `ships` is a copy, the layer that has the record of its search
+
+    def __post_init__(self) -> None:
+        if not self.ais:
+            raise OptionError("There is no AIS to match with. Give at least one file.")
+
+
+@dataclass(frozen=True)
+class ReportJob(WorkerJob):
+    ships: str
+    output: str
+    rasters: Sequence[str] = ()
+    title: str = ""
+    overwrite: bool = False
+    origin: str | None = None
+
+
+def decode_job(text: str) -> WorkerJob:
     values = json.loads(text)
     if "settings" in values:
         values["settings"] = Settings(**values["settings"])
-    kinds: dict[str, Any] = {kind.__name__: kind for kind in (Job, PreviewJob, ExportJob)}
+    kinds: dict[str, Any] = {kind.__name__: kind for kind in WorkerJob.__subclasses__()}
     return kinds[values.pop("job")](**values)
 
 
@@ -124,6 +161,14 @@ class Progress:
 
     def __str__(self) -> str:
         return f"{self.fraction:.0%}, {self.ships:,} ships{_time_left(self.seconds_left)}"
+
+
+@dataclass(frozen=True)
+class Working:
+    fraction: float
+
+    def __str__(self) -> str:
+        return f"{self.fraction:.0%}"
 
 
 @dataclass(frozen=True)
@@ -172,7 +217,7 @@ class Failure:
     text: str
 
 
-Event = Union[Note, Progress, Learning, Found, Written, Answer, Failure, Done]
+Event = Union[Note, Progress, Working, Learning, Found, Written, Answer, Failure, Done]
 Report = Callable[[Event], None]
 _EVENTS: dict[str, type[Event]] = {kind.__name__: kind for kind in get_args(Event)}
 

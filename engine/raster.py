@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 from datetime import datetime, timezone
 from pathlib import Path, PurePath
 
@@ -46,7 +47,7 @@ class Raster:
         """When the image was taken, in UTC, if the raster says."""
         metadata = {**self.dataset.GetMetadata(), **self.dataset.GetMetadata("IMAGERY")}
         metadata = {key.upper(): value for key, value in metadata.items()}
-        times = [metadata[key] for key in ACQUISITION_KEYS if key in metadata]
+        times = [*self._tile_time(), *(metadata[key] for key in ACQUISITION_KEYS if key in metadata)]
         # Software that signs a TIFF stamps it with the time of saving, not of the picture.
         if "TIFFTAG_DATETIME" in metadata and "TIFFTAG_SOFTWARE" not in metadata:
             times.append(metadata["TIFFTAG_DATETIME"].replace(":", "-", 2))
@@ -55,6 +56,17 @@ class Raster:
                 time = isoparse(text.strip())
                 return time.astimezone(timezone.utc) if time.tzinfo else time.replace(tzinfo=timezone.utc)
         return None
+
+    def _tile_time(self) -> list[str]:
+        """A Sentinel-2 product's own time is the start of its datatake, which may be minutes before this tile."""
+        if self.dataset.GetDriver().ShortName != "SENTINEL2":
+            return []
+        times = []
+        for name in self.dataset.GetFileList():
+            if name.endswith("MTD_TL.xml"):
+                with gdal.VSIFile(name, "rb") as file:
+                    times += re.findall(r"<SENSING_TIME[^>]*>([^<]+)", file.read().decode(errors="replace"))
+        return times[:1]
 
     def file_stamps(self) -> list[tuple[str, int, int]]:
         """Name, size and time of each file, to tell whether the imagery has changed."""

@@ -9,13 +9,14 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from osgeo import gdal, ogr
 
 from .errors import OutputError
 from .gdal_session import failing_as, transaction
-from .protocol import CANDIDATES_LAYER, REVIEWED_LAYER, SEARCHED_LAYER, SHIPS_LAYER
+from .protocol import CANDIDATES_LAYER, COPY_KEY, REVIEWED_LAYER, SEARCHED_LAYER, SHIPS_LAYER
 from .sieve import UNREVIEWED, quoted, sieve
 
 # SQL for a ship's next status. One that was drawn has no confidence.
@@ -42,6 +43,7 @@ class Contents(NamedTuple):
     confidence: float
     searches: list[dict[str, Any]]  # the provenance of each, and its footprint as WKB
     reviewed: list[bytes]  # areas, as WKB
+    failed: str  # the rasters of a batch that could not be searched
 
 
 class Change(NamedTuple):
@@ -63,11 +65,20 @@ class Review:
                 float(dataset.GetLayerByName(SHIPS_LAYER).GetMetadataItem("confidence").split(" | ")[0]),
                 [{**each.items(), "footprint": _wkb(each)} for each in dataset.GetLayerByName(SEARCHED_LAYER)],
                 [_wkb(area) for area in reviewed or ()],
+                dataset.GetLayerByName(SHIPS_LAYER).GetMetadataItem("failed") or "",
             )
 
     def ships(self, fids: Iterable[int]) -> list[Ship]:
         with self._opened(gdal.OF_READONLY, "read") as dataset:
             return _ships(dataset, SHIPS_LAYER, _among(fids))
+
+    def move_to(self, path: str) -> str:
+        """Go on in a copy of the file."""
+        with self._opened(gdal.OF_UPDATE, f"keep, as {path}, a copy of") as dataset:
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
+            dataset.ExecuteSQL(f"VACUUM INTO {quoted(path)}")
+        self.path = path
+        return path
 
     def set_confidence(self, confidence: float) -> None:
         with self._changing() as dataset:
@@ -124,6 +135,8 @@ class Review:
     def _changing(self) -> Iterator[gdal.Dataset]:
         with self._opened(gdal.OF_UPDATE, "save the change in") as dataset, transaction(dataset):
             yield dataset
+            if (ships := dataset.GetLayerByName(SHIPS_LAYER)).GetMetadataItem(COPY_KEY):
+                ships.SetMetadata({key: value for key, value in ships.GetMetadata().items() if key != COPY_KEY})
 
     @contextmanager
     def _opened(self, mode: int, action: str) -> Iterator[gdal.Dataset]:

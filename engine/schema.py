@@ -9,6 +9,7 @@ import shapely
 from osgeo import gdal, ogr, osr
 
 from .protocol import SEARCHED_LAYER, SHIPS_LAYER
+from .vectors import to_shapely
 
 RESULT_FORMAT = "1"
 SHIP_FIELDS = {
@@ -54,6 +55,14 @@ def create_searched_layer(dataset: gdal.Dataset, crs: osr.SpatialReference | Non
     return create_layer(dataset, SEARCHED_LAYER, crs, ogr.wkbMultiPolygon, dict.fromkeys(keys, ogr.OFTString))
 
 
+def copy_layer(layer: ogr.Layer, target: gdal.Dataset) -> ogr.Layer:
+    fields = {field.GetName(): field.GetType() for field in layer.schema}
+    twin = create_layer(target, layer.GetName(), layer.GetSpatialRef(), layer.GetGeomType(), fields)
+    twin.SetMetadata(layer.GetMetadata())
+    append_rows(twin, read_rows(layer))
+    return twin
+
+
 def append_rows(layer: ogr.Layer, rows: Iterable[Row]) -> None:
     definition, indices = layer.GetLayerDefn(), _field_indices(layer)
     for shape, values in rows:
@@ -70,8 +79,7 @@ def read_rows(layer: ogr.Layer) -> Iterator[Row]:
     indices = _field_indices(layer)
     for feature in layer:
         values = {name: feature.GetField(index) for name, index in indices.items()}
-        geometry = feature.GetGeometryRef()
-        yield Row(shapely.from_wkb(bytes(geometry.ExportToWkb())) if geometry else None, values)
+        yield Row(to_shapely(feature.GetGeometryRef()), values)
 
 
 def _field_indices(layer: ogr.Layer) -> dict[str, int]:

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import csv
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import shapely
 from osgeo import gdal
 
 from .errors import OutputError
 from .gdal_session import failing_as
-from .georef import GEOD, on_earth, parse_crs, reprojection
+from .georef import area_km2, on_earth
 from .output import FORMULA_STARTS, Output
 from .protocol import SEARCHED_LAYER, SHIPS_LAYER
 from .schema import read_rows
@@ -35,16 +34,14 @@ def searched_scenes(output: Output) -> Iterator[dict[str, Any]]:
         ships = dataset.GetLayerByName(SHIPS_LAYER) or dataset.GetLayer(0)
         counts = Counter(ship["source"] for ship in ships if ship["status"] != "rejected")
         searched = record.GetLayerByName(SEARCHED_LAYER)
-        crs, areas_m2, latest = on_earth(searched.GetSpatialRef()), Counter[str](), {}
-        to_degrees = reprojection(crs, parse_crs("EPSG:4326"))
+        crs, areas_km2, latest = on_earth(searched.GetSpatialRef()), defaultdict[str, float](float), {}
         for shape, values in read_rows(searched):
             latest[values["source"]] = values
-            for part in shapely.get_parts(shapely.transform(shape, to_degrees)) if crs else ():
-                areas_m2[values["source"]] += GEOD.geometry_area_perimeter(shapely.geometry.polygon.orient(part))[0]
+            areas_km2[values["source"]] += area_km2(shape, crs) or 0
     for name, values in latest.items():
         count = counts[_as_text(name) if output.driver == "CSV" else name]
-        area_km2 = round(areas_m2[name] / 1e6, 4) if crs else None
-        told = {"outcome": "searched", "ships": count, "searched_km2": area_km2, "message": values["warnings"]}
+        area = round(areas_km2[name], 4) if crs else None
+        told = {"outcome": "searched", "ships": count, "searched_km2": area, "message": values["warnings"]}
         yield {**values, **told, "output": output.path.name}
 
 

@@ -36,6 +36,12 @@ def open_layer(
     return dataset, usable[0]
 
 
+def record_file(file: str) -> str | None:
+    """The GeoPackage that would hold a result's other layers. Formats of one layer keep them alongside."""
+    path = file if file.lower().endswith(".gpkg") else f"{file}.searched.gpkg"
+    return None if gdal.VSIStatL(path) is None else path
+
+
 def check_placeable(crs: osr.SpatialReference | None, source: str, raster: Raster) -> None:
     if raster.georef.crs and not crs:
         raise LayerError(f"{source} has no CRS, so it cannot be placed on the raster. Assign it one.")

@@ -11,17 +11,14 @@ import queue
 import sys
 import threading
 from collections.abc import Callable
-from functools import cache, partial
-from typing import TYPE_CHECKING, BinaryIO
+from importlib import import_module
+from typing import BinaryIO
 
 from .errors import ShipDetectorError
-from .protocol import FINISH_EARLY, IDLE_SECONDS, Done, Event, ExportJob, Failure, Job, Report, decode_job, encode_event
-
-if TYPE_CHECKING:
-    from .detectors.loaded import Detectors
+from .jobs import Work, work_for
+from .protocol import FINISH_EARLY, IDLE_SECONDS, Done, Event, Failure, decode_job, encode_event
 
 STOPPED = 130
-Work = Callable[[Report], object]
 
 
 def serve(load: Callable[[str, threading.Event], Work], idle_seconds: float = 0) -> int:
@@ -63,24 +60,13 @@ def _listen(lines: BinaryIO, jobs: queue.SimpleQueue[str], finish: threading.Eve
     os._exit(STOPPED)
 
 
-@cache
-def _detectors() -> Detectors:
-    from .detectors.loaded import Detectors
-
-    return Detectors()
-
-
 def _load(line: str, _: threading.Event) -> Work:
-    from .export import export_ships
-    from .pipeline import run_job
-    from .preview import preview
-
     job = decode_job(line)
-    if isinstance(job, ExportJob):
-        return partial(export_ships, job)
-    if isinstance(job, Job):
-        return partial(run_job, job, detectors=_detectors())
-    return partial(preview, job, detectors=_detectors())
+    if job.warm:
+        # All that a warm worker may be asked for, while it is still safe to import.
+        for kind in ("export", "pipeline", "preview"):
+            import_module(f"{__package__}.{kind}")
+    return work_for(job)
 
 
 if __name__ == "__main__":

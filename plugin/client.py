@@ -9,7 +9,19 @@ from typing import Any, NamedTuple
 
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
-from ..engine.protocol import FINISH_EARLY, Answer, Done, Event, Failure, Learning, Note, Progress, WorkerJob, Written
+from ..engine.protocol import (
+    FINISH_EARLY,
+    Answer,
+    Done,
+    Event,
+    Failure,
+    Learning,
+    Note,
+    Progress,
+    WorkerJob,
+    Working,
+    Written,
+)
 from .branding import tr
 from .workers import give_back, take_worker
 
@@ -42,6 +54,8 @@ def run_in_worker(job: WorkerJob, feedback: QgsProcessingFeedback, partly: bool 
             if event.seconds_left is not None and time.monotonic() > next_status:  # each is a line in the log
                 feedback.setProgressText(str(event))
                 next_status = time.monotonic() + STATUS_SECONDS
+        elif isinstance(event, Working):
+            feedback.setProgress(100 * event.fraction)
         elif isinstance(event, Failure):
             failures.append(event.text)
             if partly:
@@ -59,7 +73,7 @@ def run_in_worker(job: WorkerJob, feedback: QgsProcessingFeedback, partly: bool 
 
 
 def _events(job: WorkerJob, feedback: QgsProcessingFeedback) -> Iterator[Event]:
-    worker, free = take_worker(job.worker), False
+    worker, free = take_worker(job), False
     try:
         worker.send(job.to_json())
         while not (worker.ended and worker.events.empty()):
@@ -76,4 +90,4 @@ def _events(job: WorkerJob, feedback: QgsProcessingFeedback) -> Iterator[Event]:
                 return
             yield event
     finally:
-        give_back(worker) if free else worker.kill()
+        give_back(worker) if free and job.warm else worker.kill()

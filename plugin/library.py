@@ -8,12 +8,13 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
 from ..engine.cards import CARD_FILE, ONNX_FILE, WEIGHTS_FILE, bundled_models, locate_model
 from ..engine.errors import ModelError
+from ..engine.identity import TRAINED_IMAGERY
 
 SHARED_FILES = (CARD_FILE, ONNX_FILE, WEIGHTS_FILE)  # not the report, which shows the imagery
 MOST_BYTES = 2 * 10**9
@@ -30,6 +31,17 @@ class Library:
     def resolve(self, name: str) -> str:
         """What the engine takes for a model's name. Any other text is left as it is."""
         return str(self.folder / name) if name in self.names() and name not in bundled_models() else name
+
+    def before_learning(self, name: str, imagery: set[str]) -> str:
+        """The model that this one was tuned from, if it was on this imagery. A held-out part is new to that one."""
+        names = self.names()
+        with suppress(ModelError):  # the training will say what is wrong with it
+            while name in names and (card := locate_model(self.resolve(name))[1]):
+                names.remove(name)
+                base, learnt = card.training.get("base"), card.training.get(TRAINED_IMAGERY, ())
+                if imagery.intersection(learnt) and base in (*names, *bundled_models()):
+                    name = str(base)
+        return name
 
     def free_path(self, wanted: str, suffix: str = "") -> Path:
         stem = re.sub(r"[^\w\-]+", "-", wanted).strip("-")[:60] or "model"

@@ -5,12 +5,14 @@ from __future__ import annotations
 from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
+from .algorithms.ais import MatchAlgorithm
 from .algorithms.batch import BatchAlgorithm
 from .algorithms.detect import DetectAlgorithm
 from .algorithms.evaluate import EvaluateAlgorithm
 from .algorithms.export import ExportAlgorithm
 from .algorithms.finetune import FinetuneAlgorithm
 from .algorithms.preview import PreviewAlgorithm
+from .algorithms.report import ReportAlgorithm
 from .algorithms.scales import ScalesAlgorithm
 from .branding import icon, tr
 
@@ -26,7 +28,14 @@ class ShipDetectorProvider(QgsProcessingProvider):
         return icon()
 
     def loadAlgorithms(self) -> None:
-        detecting = (DetectAlgorithm, BatchAlgorithm, PreviewAlgorithm, ExportAlgorithm)
+        detecting = (
+            DetectAlgorithm,
+            BatchAlgorithm,
+            PreviewAlgorithm,
+            ExportAlgorithm,
+            MatchAlgorithm,
+            ReportAlgorithm,
+        )
         for algorithm in (*detecting, FinetuneAlgorithm, EvaluateAlgorithm, ScalesAlgorithm):
             self.addAlgorithm(algorithm())
 

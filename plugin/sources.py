@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 import os
 import re
@@ -31,6 +32,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import Qt, QThread
 from qgis.PyQt.QtNetwork import QNetworkReply
 
+from ..engine.identity import file_identity
 from ..engine.protocol import raster_name
 from .branding import tr
 
@@ -39,6 +41,17 @@ MOST_DOWNLOAD_PIXELS = 10**9
 
 def is_file_layer(layer: QgsRasterLayer) -> bool:
     return bool(layer.providerType() == "gdal")
+
+
+def is_local(layer: QgsRasterLayer) -> bool:
+    """Whether reading it takes nothing from the network."""
+    return is_file_layer(layer) and not re.search(r"://|/vsi(?!zip|tar|gzip|mem)", layer.source())
+
+
+def imagery_identity(layer: QgsRasterLayer) -> str:
+    if is_file_layer(layer):
+        return file_identity(layer.source())
+    return hashlib.sha256(layer.source().encode()).hexdigest()[:32]
 
 
 def file_stem(layer: QgsRasterLayer) -> str:

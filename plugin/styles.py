@@ -7,6 +7,7 @@ from qgis.core import (
     QgsEditorWidgetSetup,
     QgsFillSymbol,
     QgsMapLayer,
+    QgsMarkerSymbol,
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingLayerPostProcessorInterface,
@@ -14,10 +15,12 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
+from ..engine.protocol import AIS_STATUS, AIS_STATUSES
 from .branding import tr
 
 # Magenta, because neither water nor boats are.
 COLOURS = {"unreviewed": "#ff40c8", "accepted": "#3dff6e", "rejected": "#9a9a9a", "added": "#ffe14d"}
+AIS_COLOURS = ("#35d07f", "#ffc233", "#ff3b30", "#b9bec5")
 _LENGTH = "coalesce(round(length_m) || ' × ' || round(width_m) || ' m', round(length_px) || ' px', '')"  # noqa: RUF001
 
 
@@ -25,25 +28,56 @@ def status_names() -> dict[str, str]:
     return dict(zip(COLOURS, (tr("Unreviewed"), tr("Accepted"), tr("Rejected"), tr("Added"))))
 
 
+def ais_status_names() -> dict[str, str]:
+    return dict(zip(AIS_STATUSES, (tr("Matched"), tr("Ambiguous"), tr("Not on AIS"), tr("No AIS coverage"))))
+
+
+def _rules(layer: QgsVectorLayer) -> list[tuple[str, str, str, str]]:
+    """Label, condition, colour and line."""
+    if layer.fields().lookupField(AIS_STATUS) >= 0:
+        names = ais_status_names()
+        return [(names[key], f"{AIS_STATUS} = '{key}'", colour, "solid") for key, colour in zip(names, AIS_COLOURS)]
+    names = status_names()
+    return [
+        (label or names[status], condition, COLOURS[status], line)
+        for status, label, condition, line in (
+            ("unreviewed", "", "status = 'unreviewed' AND NOT coalesce(truncated, 0)", "solid"),
+            ("unreviewed", tr("Unreviewed, cut by the edge"), "status = 'unreviewed' AND truncated", "dash"),
+            ("accepted", "", "status = 'accepted'", "solid"),
+            ("rejected", "", "status = 'rejected'", "dot"),
+            ("added", "", "ELSE", "solid"),
+        )
+    ]
+
+
+def style_undetected(layer: QgsVectorLayer) -> None:
+    look = {"name": "square", "color": "0,0,0,0", "outline_color": "#38b6ff", "outline_width": "0.5", "size": "3"}
+    layer.renderer().setSymbol(QgsMarkerSymbol.createSimple(look))
+    layer.setMapTipTemplate(_VESSEL_TIP)
+
+
+def _as_text(field: str) -> str:
+    """A map tip is HTML, and fields hold what people type."""
+    return f"[% replace(replace({field}, '&', '&amp;'), '<', '&lt;') %]"
+
+
+_VESSEL_TIP = f"<b>{_as_text('ais_name')}</b> [% mmsi %]<br>{_as_text('ais_type')}"
+
+
 def style_ships(layer: QgsVectorLayer) -> None:
-    rules, names = QgsRuleBasedRenderer.Rule(None), status_names()
-    for status, label, condition, line in (
-        ("unreviewed", "", "status = 'unreviewed' AND NOT coalesce(truncated, 0)", "solid"),
-        ("unreviewed", tr("Unreviewed, cut by the edge"), "status = 'unreviewed' AND truncated", "dash"),
-        ("accepted", "", "status = 'accepted'", "solid"),
-        ("rejected", "", "status = 'rejected'", "dot"),
-        ("added", "", "ELSE", "solid"),
-    ):
-        look = {"color": "0,0,0,0", "outline_color": COLOURS[status], "outline_style": line, "outline_width": "0.45"}
-        symbol = QgsFillSymbol.createSimple(look)
-        rules.appendChild(QgsRuleBasedRenderer.Rule(symbol, 0, 0, condition, label or names[status]))
+    rules = QgsRuleBasedRenderer.Rule(None)
+    for label, condition, colour, line in _rules(layer):
+        look = {"color": "0,0,0,0", "outline_color": colour, "outline_style": line, "outline_width": "0.45"}
+        rules.appendChild(QgsRuleBasedRenderer.Rule(QgsFillSymbol.createSimple(look), 0, 0, condition, label))
     layer.setRenderer(QgsRuleBasedRenderer(rules))
-    layer.setDisplayExpression(f"concat(class, ', ', {_LENGTH}, ', ' || round(confidence, 2))")
-    # A map tip is HTML, and these fields hold what people type.
-    kind, status = (f"replace(replace({field}, '&', '&amp;'), '<', '&lt;')" for field in ("class", "status"))
-    layer.setMapTipTemplate(
-        f"<b>[% {kind} %]</b> [% {_LENGTH} %]<br>[% concat({status}, ', ' || round(confidence, 2)) %]"
-    )
+    if layer.fields().lookupField(AIS_STATUS) >= 0:
+        layer.setDisplayExpression(f"coalesce(ais_name, mmsi, {AIS_STATUS})")
+        layer.setMapTipTemplate(f"{_VESSEL_TIP} {_as_text(AIS_STATUS)}")
+    else:
+        layer.setDisplayExpression(f"concat(class, ', ', {_LENGTH}, ', ' || round(confidence, 2))")
+        layer.setMapTipTemplate(
+            f"<b>{_as_text('class')}</b> [% {_LENGTH} %]<br>{_as_text('status')}[% ', ' || round(confidence, 2) %]"
+        )
     _set_up_form(layer)
     layer.triggerRepaint()
 

@@ -11,7 +11,7 @@ import threading
 import time
 from typing import IO, cast
 
-from ..engine.protocol import IDLE_SECONDS, Event, Failure, Job, decode_event
+from ..engine.protocol import IDLE_SECONDS, Event, Failure, WorkerJob, decode_event
 from .branding import ROOT, tr
 from .interpreter import find_python
 
@@ -20,7 +20,7 @@ IDLE_MARGIN_SECONDS = 10  # so that a job is never sent to a worker that is abou
 
 class Worker:
     def __init__(self, python: str, module: str) -> None:
-        self.python, self.module, self.idle_since = python, module, 0.0
+        self.python, self.idle_since = python, 0.0
         self.events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self.ended = False
         self._log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115 (closed when the process ends)
@@ -63,22 +63,22 @@ _warm: list[Worker] = []
 _lock = threading.Lock()
 
 
-def take_worker(module: str) -> Worker:
+def take_worker(job: WorkerJob) -> Worker:
     python = find_python()
     with _lock:
-        worker = _warm.pop() if _warm and module == Job.worker else None
+        worker = _warm.pop() if _warm and job.warm else None
     if worker:
         fresh = time.monotonic() - worker.idle_since < IDLE_SECONDS - IDLE_MARGIN_SECONDS
         if fresh and worker.python == python and worker.events.empty():
             return worker
         worker.kill()
-    return Worker(python, module)
+    return Worker(python, job.worker)
 
 
 def give_back(worker: Worker) -> None:
     worker.idle_since = time.monotonic()
     with _lock:
-        if worker.module == Job.worker and not _warm:
+        if not _warm:
             _warm.append(worker)
             return
     worker.kill()

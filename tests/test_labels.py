@@ -8,15 +8,15 @@ from hypothesis import strategies as st
 from osgeo import gdal
 from PIL import Image
 
-from ship_detector.engine.boxes import corners, half_axes, iou, polygons
+from ship_detector.engine.boxes import corners, enclosing_boxes, half_axes, iou, polygons
 from ship_detector.engine.errors import LayerError
 from ship_detector.engine.imagery import Imagery
 from ship_detector.engine.raster import Raster
 from ship_detector.engine.training_jobs import Labelled, Pair
 from ship_detector.engine.windows import Window
 from ship_detector.training.datasets import read_labelled
-from ship_detector.training.datasets.classes import classes_to_teach
-from ship_detector.training.datasets.fitting import enclosing_boxes, separate_ships
+from ship_detector.training.datasets.classes import classes_to_teach, name_the_unnamed, unnamed_are_a_class
+from ship_detector.training.datasets.fitting import separate_ships
 from ship_detector.training.datasets.folders import TRAINING
 from support import on_map, paint, write_layer, write_raster
 
@@ -108,7 +108,10 @@ def test_classes_forgive_case_and_spaces_in_any_script(read, tmp_path):
     scenes = read(layer, class_field="тип  судна").scenes
     assert scenes[0].classes.tolist() == ["Баржа"] * 3 + ["货 船", ""]
     assert classes_to_teach(scenes) == ("Баржа", "货 船")
-    assert classes_to_teach(read(layer, class_field="Тип судна", unknown_class="БАРЖА").scenes) == ("ship",)
+    assert not unnamed_are_a_class(scenes)
+    mostly_unnamed = read(layer, class_field="Тип судна", unknown_class="БАРЖА").scenes
+    assert unnamed_are_a_class(mostly_unnamed)
+    assert classes_to_teach(name_the_unnamed(mostly_unnamed)) == ("ship", "货 船")
     with pytest.raises(LayerError, match="Тип судна"):
         read(layer, class_field="kind")
 

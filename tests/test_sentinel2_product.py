@@ -19,6 +19,7 @@ PRODUCT = f"""<?xml version="1.0"?>
 </Granule></Granule_List></Product_Organisation></Product_Info></n1:General_Info></n1:Level-2A_User_Product>"""
 TILE = """<?xml version="1.0"?>
 <n1:Level-2A_Tile_ID xmlns:n1="https://psd-14.sentinel2.eo.esa.int/PSD/S2_PDI_Level-2A_Tile_Metadata.xsd">
+<n1:General_Info><SENSING_TIME metadataLevel="Standard">2023-05-14T10:53:48.1Z</SENSING_TIME></n1:General_Info>
 <n1:Geometric_Info><Tile_Geocoding><HORIZONTAL_CS_CODE>EPSG:32631</HORIZONTAL_CS_CODE>{}
 </Tile_Geocoding></n1:Geometric_Info></n1:Level-2A_Tile_ID>""".format(
     "".join(
@@ -46,7 +47,7 @@ def test_a_safe_product_opens_by_any_of_its_names(entry, tmp_path, exact_detecto
     outcome.output = tmp_path / "out" / f"{NAME}.gpkg"
     (ship,) = outcome.ships
     assert ship.values["length_m"] == pytest.approx(250, abs=15)
-    assert ship.values["acquired"].startswith("2023/05/14 10:46:21")
+    assert ship.values["acquired"].startswith("2023/05/14 10:53:48")
     assert "band names" in layer_metadata(outcome.output)["bands"]
 
     (product / f"{IMAGES[2]}.jp2").unlink()

@@ -14,13 +14,14 @@ import shapely
 
 from ..engine.cards import ModelCard, read_card, suited_model
 from ..engine.errors import LayerError, OptionError
+from ..engine.identity import TRAINED_IMAGERY, file_identity
 from ..engine.protocol import Note, Report
 from ..engine.scales import check_pixel_size, finest_scale
 from ..engine.training_jobs import FEWEST_SHIPS, FinetuneJob
 from .analysis.scales import MOST_ENLARGEMENT, ShipScales
 from .base import Base
 from .datasets import read_labelled
-from .datasets.classes import ANY_SHIP, class_counts, classes_to_teach, respell
+from .datasets.classes import ANY_SHIP, class_counts, classes_to_teach, name_the_unnamed, respell, unnamed_are_a_class
 from .datasets.folders import TRAINING, VALIDATION, find_images
 from .recipes import RECIPES, SCRATCH, TUNE, Recipe
 from .scenes import Scene
@@ -48,7 +49,14 @@ class Course:
         self.base = base.connected(job.connection)
         self.card = self._plan(scenes)
         self.training, self.held_out, method = self._split(scenes)
+        if unnamed_are_a_class(self.training):
+            self._note(f"The ships with no class are taught as the class '{ANY_SHIP}'")
+            self.training = name_the_unnamed(self.training)
         self.card = replace(self.card, classes=classes_to_teach(self.training))
+        trained = self.base.card.training.get(TRAINED_IMAGERY, []) if self.base.card else []
+        self.base_saw_held_out = any(file_identity(scene.source.path) in trained for scene in self.held_out)
+        own = {file_identity(pair.raster or "") for pair in job.labelled.pairs} - {""}
+        self.trained_imagery = sorted({*trained, *own})
         self.ships = sum(scene.ships for scene in self.training)
         if not self.ships:
             raise LayerError("Every ship lies on ground that is held out. Give validation imagery of other places.")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,19 +9,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
 from ..engine.cards import ModelCard
 from ..engine.metrics import Comparison, Ranking, at_least
+from ..engine.pages import render
 from ..engine.protocol import Note
 from .analysis.scales import ShipScales
 from .gallery import galleries
 from .scenes import Scene
 from .verdict import Verdict
 
-TEMPLATES = Path(__file__).resolve().parents[1] / "resources" / "templates"
 COLOURS = ("#8a8f98", "#0b6bcb")  # the last is the model in question
 
 
@@ -51,9 +49,8 @@ def write_report(
     scales: ShipScales | None = None,
 ) -> None:
     """With no scenes there are no pictures."""
-    environment = jinja2.Environment(loader=jinja2.FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True)
-    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
-    page = environment.get_template("scores.html").render(
+    page = render(
+        "scores.html",
         title=title,
         verdict=verdict,
         card=card,

@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 
 from ..engine.boxes import Array, envelopes, polygons
+from ..engine.sphere import in_space
 from .scenes import Scene, polygons_of
 
 HELD_SHARE = 0.25
@@ -18,7 +19,6 @@ MOST_PIXELS = 60e6  # at the working scale, so that scoring leaves time to train
 BLOCKS = 16
 BLOCK_SIDE_PX = (96, 1024)  # at the working scale: the least, and the most for a block with ships
 GAP_PX = 2  # masks are exact only to a pixel
-EARTH_RADIUS_M = 6.371e6
 
 
 class Split(NamedTuple):
@@ -145,14 +145,13 @@ def _neighbours(first: Sequence[Scene], second: Sequence[Scene]) -> Array:
             if scene.georef:
                 places[index] = scene.georef.to_lonlat(np.array([scene.grid.columns, scene.grid.rows]) / 2)
                 radii_m[index] = np.hypot(scene.grid.width, scene.grid.height) / 2 * (scene.grid.pixel_size_m or 0)
-        lon, lat = np.radians(places).T
-        return np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], 1), radii_m
+        return in_space(places), radii_m
 
     (here, radii_m), (there, other_radii_m) = circles(first), circles(second)
     near = np.zeros((len(first), len(second)), bool)
     for row in np.flatnonzero(radii_m).tolist():
         frame = shapely.box(0, 0, first[row].grid.width, first[row].grid.height).buffer(-GAP_PX)
-        distances_m = np.linalg.norm(there - here[row], axis=1) * EARTH_RADIUS_M
+        distances_m = np.linalg.norm(there - here[row], axis=1)
         for column in np.flatnonzero(distances_m < 1.1 * (radii_m[row] + other_radii_m)).tolist():
             near[row, column] = frame.intersects(_moved(second[column], first[row]))
     return near

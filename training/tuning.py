@@ -22,6 +22,7 @@ from ..engine.boxes import Array
 from ..engine.cards import CARD_FILE, ONNX_FILE, WEIGHTS_FILE, ModelCard, write_card
 from ..engine.detectors.onnx import OnnxDetector
 from ..engine.errors import OutputError
+from ..engine.identity import TRAINED_IMAGERY
 from ..engine.metrics import Comparison, Ranking
 from ..engine.protocol import Answer, Learning, Note, Report
 from ..engine.scales import finest_scale
@@ -44,6 +45,10 @@ LEAST_TRAINING_SHARE = 0.4  # of the budget, however long the rest takes
 FINISHING_SECONDS = 7  # to export and to write the report
 TRIAL_SECONDS = 2  # of searching with an untrained network, to tell how long scoring will take
 SCORING_MARGIN = 1.2
+SEEN_BEFORE = (
+    "The base was tuned on this imagery and may have learnt the held-out ships, so these scores are too high. "
+    "Start from its own base for a fair verdict."
+)
 
 
 def finetune(job: FinetuneJob, report: Report, started: float | None = None, finish: Event | None = None) -> ModelCard:
@@ -102,6 +107,8 @@ class Tuning:
         network = trainer.fit(budget, checkpoint, show, finish)
         card, after = self._best_form(network, self._card(output, trainer), crops, before)
         verdict = judge(before.ranking if before else None, after.ranking if after else None)
+        if course.base_saw_held_out:
+            verdict = Verdict("unclear", f"{SEEN_BEFORE} {verdict.text}", verdict.interval)
         card = replace(card, scores=_card_scores(before, after, verdict))
         write_card(card, self.workspace / CARD_FILE)
         write_report(
@@ -213,6 +220,7 @@ class Tuning:
                 "images": len(course.training),
                 "ships": course.ships,
                 "imagery": renderings[:10],
+                TRAINED_IMAGERY: course.trained_imagery,
                 "steps": progress.steps,
                 "crops": progress.steps * self.recipe.batch,
                 "minutes": round(progress.seconds / 60, 1),

@@ -40,7 +40,10 @@ def judge(before: Ranking | None, after: Ranking | None) -> Verdict:
         average_precision(after.outcomes[0], after.ships),
         f"{after.ships:,} held-out ship{'s' * (after.ships > 1)}",
     )
-    too_few = f"The held-out part is too small to tell. Label at least {4 * FEWEST_SHIPS} ships, in several places."
+    too_few = (
+        f"The held-out part is too small to tell. That takes about {5 * FEWEST_SHIPS} ships, in several places "
+        "that are fully labelled."
+    )
     if before is None:
         if after.ships < FEWEST_SHIPS:
             return Verdict("too-few", f"AP50 is {new:.3f} on {held}. {too_few}")

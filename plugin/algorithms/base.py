@@ -38,8 +38,9 @@ def text(name: str, label: str) -> QgsProcessingParameterDefinition:
     return QgsProcessingParameterString(name, label, optional=True)
 
 
-def polygons(name: str, label: str) -> QgsProcessingParameterDefinition:
-    return QgsProcessingParameterFeatureSource(name, label, [QgsProcessing.SourceType.TypeVectorPolygon], optional=True)
+def polygons(name: str, label: str, optional: bool = True) -> QgsProcessingParameterDefinition:
+    kinds = [QgsProcessing.SourceType.TypeVectorPolygon]
+    return QgsProcessingParameterFeatureSource(name, label, kinds, optional=optional)
 
 
 def device() -> QgsProcessingParameterDefinition:
@@ -77,6 +78,11 @@ class Inputs:
     def path(self, name: str) -> str | None:
         """Absolute, because the worker starts in another folder."""
         return str(Path(self.text(name)).absolute()) if self.text(name) else None
+
+    def paths(self, name: str) -> list[str]:
+        return [
+            str(Path(path).absolute()) for path in self.algorithm.parameterAsFileList(self.values, name, self.context)
+        ]
 
     def destination(self, name: str) -> str | None:
         path = self.algorithm.parameterAsFileOutput(self.values, name, self.context)

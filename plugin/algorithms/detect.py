@@ -15,7 +15,7 @@ from qgis.core import (
 
 from ..branding import tr
 from ..client import Follower, run_in_worker
-from ..sources import FileSource, is_file_layer
+from ..sources import FileSource, imagery_identity, is_file_layer
 from .base import Algorithm, Inputs, Values, number
 from .destination import Destination, add_destination
 from .searching import DEFAULT_RESOLUTION_M, add_search_parameters, read_job, read_raster, read_service
@@ -46,7 +46,7 @@ class DetectAlgorithm(Algorithm):
 
     def prepare_job(self, inputs: Inputs) -> None:
         layer, self._destination = read_raster(inputs), Destination(inputs)
-        self._job = read_job(inputs, self._destination.path)
+        self._job = replace(read_job(inputs, self._destination.path), identity=imagery_identity(layer))
         self._source = FileSource(layer) if is_file_layer(layer) else read_service(inputs, layer)
 
     def processAlgorithm(

@@ -15,6 +15,7 @@ from qgis.core import (
 
 from ...engine.training_jobs import Labelled, Pair
 from ..branding import tr
+from ..review.links import result_path
 from ..sources import file_of, raster_file
 from .base import Algorithm, Inputs, imagery_options, is_as_on_disk, polygons, text
 
@@ -50,6 +51,9 @@ def read_labelled(inputs: Inputs) -> Labelled:
     raster = algorithm.parameterAsRasterLayer(values, "INPUT", context)
     if raster is None and values.get("INPUT"):
         raise QgsProcessingException(algorithm.invalidRasterError(values, "INPUT"))
+    if (chosen := inputs.layer("LABELS")) is not None and chosen.subsetString() and result_path(chosen):
+        message = tr("{0} is filtered, so its hidden ships would count as water. Clear the filter first.")
+        raise QgsProcessingException(message.format(chosen.name()))
     labels, area = inputs.layer_file("LABELS"), inputs.layer_file("AREA")
     more_rasters, more_labels = (
         algorithm.parameterAsLayerList(values, n, context) for n in ("MORE_IMAGERY", "MORE_LABELS")

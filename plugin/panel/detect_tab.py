@@ -29,6 +29,8 @@ PREVIEW_WAIT_MS = 2000
 
 class DetectTab(QWidget):
     found = pyqtSignal(QgsVectorLayer)
+    running = pyqtSignal(bool)
+    saving = pyqtSignal(str)  # the file, and then nothing
 
     def __init__(self, canvas: QgsMapCanvas) -> None:
         super().__init__()
@@ -51,12 +53,12 @@ class DetectTab(QWidget):
         return self.run is not None or self._waiting.isActive()
 
     def output(self) -> Path:
-        return output_for(self.form.imagery.currentLayer(), self.form.output_folder())
+        return output_for(self.form.imagery.currentLayer())
 
     def detect(self) -> None:
         if self.busy:
             return
-        missing = self.form.missing()
+        missing = self._obstacle()
         self.status.say(missing or tr("Starting…"))
         self.alert.say()
         if missing:
@@ -73,20 +75,28 @@ class DetectTab(QWidget):
             self.run = None
             self._live.remove()
 
+    def _obstacle(self) -> str:
+        if missing := self.form.missing():
+            return missing
+        result = loaded_result(self.output())
+        unsaved = result is not None and result.isModified()
+        return tr("The result has unsaved edits. Save or discard them first.") if unsaved else ""
+
     def _start_if_waiting(self) -> None:
         if self._waiting.isActive():
             self._waiting.stop()
             self._start()
 
     def _start(self) -> None:
-        if missing := self.form.missing():
+        if missing := self._obstacle():
             self._show_running(False)
             self.status.say(missing)
             return
         values, self._output = self.form.values(), self.output()
         self._raster_id, self._live = values["INPUT"].id(), LiveLayer(values["INPUT"].crs())
         values.update(OUTPUT=str(self._output), UPDATE=True, CANDIDATES=LOWEST_CANDIDATE)
-        values["CONFIDENCE"] = self._confidence_in_force(values["MODEL"])
+        in_part = values["EXTENT"] is not None or values["AOI"] is not None
+        values["CONFIDENCE"] = self._confidence_in_force(values["MODEL"], in_part)
         self.run = Run()
         self.run.progressChanged.connect(self._show_progress)
         self.run.status.connect(self.status.say)
@@ -95,14 +105,15 @@ class DetectTab(QWidget):
         self.run.ended.connect(self._finish)
         self.run.start("detect", values)
 
-    def _confidence_in_force(self, model: str) -> float | None:
-        """Where the slider was left, unless that was for another model, whose scores mean something else."""
+    def _confidence_in_force(self, model: str, in_part: bool) -> float | None:
+        """Where the slider was left, unless another model, whose scores mean something else, replaces every box."""
         try:
             earlier = Review(str(self._output)).read("0")
             path, card = locate_model(user_models().resolve(model))
         except ShipDetectorError:  # there is no result yet, or the run will say what is wrong
             return None
-        return earlier.confidence if earlier.searches[-1]["model"] == (card.name if card else path.stem) else None
+        same = earlier.searches[-1]["model"] == (card.name if card else path.stem)
+        return earlier.confidence if same or in_part else None
 
     def _cancel(self) -> None:
         if self.run:
@@ -117,6 +128,8 @@ class DetectTab(QWidget):
             self._live.add(event.outlines)
         elif self.run and isinstance(event, Progress):
             self.status.say(str(event))
+            if event.fraction >= 1:
+                self.saving.emit(str(self._output))
 
     def _warn(self, text: str) -> None:
         if text.partition(": ")[2] not in self.preview.alert.text() or ": " not in text:
@@ -125,14 +138,16 @@ class DetectTab(QWidget):
     def _finish(self, results: dict[str, Any] | None) -> None:
         run, self.run = self.run, None
         self._show_running(False)
+        self.saving.emit("")
         self._live.remove()
         if results:
-            layer = loaded_result(self._output) or load_result(self._output)
+            layer = loaded_result(self._output)
+            layer = load_result(self._output) if layer is None else layer
             if raster := QgsProject.instance().mapLayer(self._raster_id):
                 link(layer, str(self._output), raster)
             self.status.say(tr("Saved as {0}").format(self._output.name))
             self.found.emit(layer)
-        elif run and run.isCanceled():
+        elif run and run.cancelled:
             self.status.say(tr("Cancelled. Detect carries on from here."))
         elif run:
             self.status.say(tr("No result"))
@@ -146,6 +161,7 @@ class DetectTab(QWidget):
     def _show_running(self, running: bool) -> None:
         for widget in (self.form, self.form.advanced, self.detect_button):
             widget.setEnabled(not running)
+        self.running.emit(running)
         self.cancel_button.setEnabled(running)
         self.progress.setValue(0)
         self.progress.setVisible(running)

@@ -9,17 +9,18 @@ from qgis.gui import QgisInterface, QgsDockWidget, QgsScrollArea
 from qgis.PyQt.QtWidgets import QFrame, QTabWidget, QWidget
 
 from ..branding import tr
-from ..sources import is_file_layer
+from ..sources import is_local
 from .detect_tab import DetectTab
 from .layers import loaded_result
 from .models_tab import ModelsTab
+from .report_tab import ReportTab
 from .result_bar import ResultBar
 from .review_tab import ReviewTab
 from .run import abandon_runs
 from .teach_tab import TeachTab
 from .widgets import column
 
-DETECT, REVIEW, TEACH, MODELS = range(4)
+DETECT = 0
 
 
 class ShipDock(QgsDockWidget):
@@ -29,9 +30,10 @@ class ShipDock(QgsDockWidget):
         self._iface = iface
         self.detect, self.review = DetectTab(iface.mapCanvas()), ReviewTab(iface.mapCanvas())
         self.teach, self.models, self.bar = TeachTab(self.detect.form), ModelsTab(), ResultBar()
+        self.report = ReportTab()
         self.tabs = QTabWidget(documentMode=True)
-        names = (tr("Detect"), tr("Review"), tr("Teach"), tr("Models"))
-        for tab, name in zip((self.detect, self.review, self.teach, self.models), names):
+        names = (tr("Detect"), tr("Review"), tr("Report"), tr("Teach"), tr("Models"))
+        for tab, name in zip((self.detect, self.review, self.report, self.teach, self.models), names):
             scroll = QgsScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
             scroll.setWidget(tab)
             self.tabs.addTab(scroll, name)
@@ -40,9 +42,11 @@ class ShipDock(QgsDockWidget):
         self.setWidget(page)
 
         self.detect.found.connect(self.bar.show_layer)
+        self.detect.running.connect(self.bar.setDisabled)
+        self.detect.saving.connect(self.bar.lock)
         self.tabs.currentChanged.connect(self._fit_bar)
         self.bar.exported.connect(self._announce_export)
-        for tab in (self.review, self.teach):
+        for tab in (self.review, self.report, self.teach):
             self.bar.opened.connect(tab.open)
             tab.open(self.bar.result)
         for signal in (self.teach.trained, self.models.changed):
@@ -60,9 +64,9 @@ class ShipDock(QgsDockWidget):
             self.detect.form.imagery.setLayer(self._iface.activeLayer())
         raster = self.detect.form.imagery.currentLayer()
         self.detect.preview.refresh()
-        if raster and (result := loaded_result(self.detect.output())):
+        if raster and (result := loaded_result(self.detect.output())) is not None:
             self.bar.show_layer(result)
-        elif raster and is_file_layer(raster):
+        elif raster and is_local(raster):
             self.detect.detect()
 
     def shut_down(self) -> None:
@@ -76,9 +80,15 @@ class ShipDock(QgsDockWidget):
         self.bar.histogram.setVisible(tab == DETECT)  # the other tabs need the height
 
     def _detect_with(self, model: str) -> None:
+        """On the imagery of the result at hand, if there is one."""
         self.detect.form.choose_model(model)
         self.tabs.setCurrentIndex(DETECT)
-        if (raster := self.detect.form.imagery.currentLayer()) and is_file_layer(raster):
+        if self.detect.busy:
+            self.detect.alert.add(tr("The next search will use {0}.").format(model))
+            return
+        if self.bar.result and (imagery := self.bar.result.imagery(None)):
+            self.detect.form.imagery.setLayer(imagery)
+        if (raster := self.detect.form.imagery.currentLayer()) and is_local(raster):
             self.detect.detect()
 
     def _announce_model(self) -> None:

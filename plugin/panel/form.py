@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsMapLayerProxyModel, QgsProject, QgsReferencedRectangle
+from qgis.core import QgsMapLayerProxyModel, QgsReferencedRectangle
 from qgis.gui import QgsCollapsibleGroupBox, QgsDoubleSpinBox, QgsFileWidget, QgsMapCanvas
-from qgis.PyQt.QtCore import pyqtSignal
+from qgis.PyQt.QtCore import QModelIndex, pyqtSignal
 from qgis.PyQt.QtWidgets import QComboBox, QFormLayout, QLineEdit, QWidget
 
 from ...engine.cards import bundled_models
 from ...engine.protocol import DEVICES
 from ..algorithms.searching import DEFAULT_RESOLUTION_M
 from ..branding import tr
-from ..profile import profile_folder, user_models
+from ..profile import user_models
 from ..sources import is_file_layer
 from .area_tool import AreaTool
 from .widgets import button, layer_box, narrow, remember
@@ -28,6 +27,7 @@ class DetectForm(QWidget):
     def __init__(self, canvas: QgsMapCanvas) -> None:
         super().__init__()
         self._canvas, self.area_tool = canvas, AreaTool(canvas)
+        self._view_forced = False  # by a web layer, which has no whole
         self.imagery = layer_box(QgsMapLayerProxyModel.Filter.RasterLayer)
         self.area = QComboBox()
         self.area.addItems([tr("Whole layer"), tr("Current view"), tr("Drawn area"), tr("Inside polygons")])
@@ -84,9 +84,6 @@ class DetectForm(QWidget):
             return tr("Add a polygon layer to search in, or choose another area.")
         return ""
 
-    def output_folder(self) -> Path:
-        return Path(self.folder.filePath() or QgsProject.instance().homePath() or profile_folder("results"))
-
     def list_models(self) -> None:
         chosen = self.model.currentData()
         self.model.blockSignals(True)
@@ -130,6 +127,7 @@ class DetectForm(QWidget):
         # These describe one raster, and would be wrong for the next.
         for field in (self.pixel_size, self.bands, self.stretch):
             self.imagery.layerChanged.connect(field.clear)
+        self.land.model().rowsAboutToBeRemoved.connect(self._forget_land)
         self.area.activated.connect(self._draw_if_needed)
         self._canvas.extentsChanged.connect(self._view_moved)
         for signal in (
@@ -145,7 +143,13 @@ class DetectForm(QWidget):
         if self.area.currentIndex() == VIEW:
             self.changed.emit()
 
+    def _forget_land(self, _: QModelIndex, first: int, last: int) -> None:
+        """Or Qt would choose the next layer in the list, out of sight."""
+        if first <= self.land.currentIndex() <= last:
+            self.land.setCurrentIndex(0)
+
     def _draw_if_needed(self) -> None:
+        self._view_forced = False
         if self.area.currentIndex() != DRAWN:
             self.area_tool.end()
         elif self.area_tool.layer is None:
@@ -157,7 +161,11 @@ class DetectForm(QWidget):
         web = layer is not None and not is_file_layer(layer)
         self.area.model().item(WHOLE).setEnabled(not web)
         if web and self.area.currentIndex() == WHOLE:
+            self._view_forced = True
             self.area.setCurrentIndex(VIEW)
+        elif self._view_forced and not web:
+            self._view_forced = False
+            self.area.setCurrentIndex(WHOLE)
         area = self.area.currentIndex()
         for field, applies in ((self.draw, area == DRAWN), (self.aoi, area == POLYGONS), (self.resolution, web)):
             field.setVisible(applies)

@@ -7,11 +7,11 @@ from pathlib import Path
 from qgis.core import QgsCoordinateReferenceSystem, QgsFeature, QgsFillSymbol, QgsProject, QgsVectorLayer
 from qgis.PyQt import sip
 
-from ...engine.protocol import SHIPS_LAYER
+from ...engine.protocol import SHIPS_LAYER, UNDETECTED_LAYER
 from ..branding import tr
 from ..review.links import result_path
 from ..review.result import geometry_of
-from ..styles import COLOURS, style_ships
+from ..styles import COLOURS, style_ships, style_undetected
 
 
 class LiveLayer:
@@ -49,6 +49,21 @@ def load_result(path: Path) -> QgsVectorLayer:
         style_ships(layer)
         layer.saveStyleToDatabase(SHIPS_LAYER, "", True, "")
     _put_on_top(layer)
+    return layer
+
+
+def load_match(path: Path) -> QgsVectorLayer:
+    """Both layers of a match with AIS, in place of any earlier ones. Returns its ships."""
+    project = QgsProject.instance()
+    for name, label, style in (
+        (UNDETECTED_LAYER, tr("{0}: not detected").format(path.stem), style_undetected),
+        (SHIPS_LAYER, path.stem, style_ships),
+    ):
+        source = f"{path}|layername={name}"
+        project.removeMapLayers([each.id() for each in project.mapLayers().values() if each.source() == source])
+        layer = QgsVectorLayer(source, label, "ogr")
+        style(layer)
+        _put_on_top(layer)
     return layer
 
 

@@ -12,12 +12,13 @@ from qgis.PyQt.QtGui import QPixmap, QShowEvent
 from qgis.PyQt.QtWidgets import QLabel, QSizePolicy, QWidget
 
 from ..branding import tr
-from ..sources import is_file_layer
+from ..sources import is_local
 from .form import DetectForm
 from .run import Run
 from .widgets import ALERT_STYLE, Text, column, once_settled
 
 PICTURE_HEIGHT = 104
+MOST_POLYGONS = 200
 
 
 class Preview(QWidget):
@@ -40,8 +41,8 @@ class Preview(QWidget):
         if self.run or not (self._stale and self.isVisible() and self._form.isEnabled()):
             return
         self._stale, values = False, self._form.values()
-        if (missing := self._form.missing()) or not is_file_layer(values["INPUT"]):
-            self._show(None, missing or tr("Detect downloads this area of the web layer, and then searches it."), "")
+        if (missing := self._form.missing()) or not is_local(values["INPUT"]):
+            self._show(None, missing or tr("Detect downloads this area of the layer, and then searches it."), "")
             return
         self._said: list[str] = []
         self._warned: list[str] = []
@@ -49,6 +50,10 @@ class Preview(QWidget):
         self.run.said.connect(self._said.append)
         self.run.warned.connect(self._warned.append)
         self.run.ended.connect(self._finish)
+        # A layer may have to be copied first, on this thread, and that would be at every change.
+        aoi = values["AOI"]
+        light = aoi is not None and aoi.providerType() in ("ogr", "memory") and 0 <= aoi.featureCount() <= MOST_POLYGONS
+        values.update(LAND=None, AOI=aoi if light else None)
         self.run.start("preview", {**values, "OUTPUT": self._path}, hidden=True)
 
     def showEvent(self, event: QShowEvent) -> None:

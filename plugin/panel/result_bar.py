@@ -67,6 +67,11 @@ class ResultBar(QWidget):
             layer.triggerRepaint()
             self.layers.setCurrentIndex(self.layers.findData(layer.id()))
 
+    def lock(self, path: str) -> None:
+        """Against changes while a search is being saved in this file; with no path, no longer."""
+        if self.result:
+            self.result.locked = self.result.path == path
+
     def flush(self) -> None:
         if self._unsaved.isActive():
             self._save_confidence()
@@ -106,9 +111,8 @@ class ResultBar(QWidget):
 
     def _show_result(self) -> None:
         if self.result and not self._unsaved.isActive():
-            scores = [ship.confidence for ship in self.result.shown_at(0) if ship.confidence]
             self.slider.blockSignals(True)
-            self.slider.setMinimum(max(math.floor(100 * min([self.result.confidence, *scores]) + 1e-6), 1))
+            self.slider.setMinimum(max(math.floor(100 * self.result.lowest + 1e-6), 1))
             self.slider.setValue(round(100 * self.result.confidence))
             self.slider.blockSignals(False)
             # A filter may name what only `ships` has, so what would pass it among the candidates is unknown.
@@ -135,7 +139,12 @@ class ResultBar(QWidget):
         ships, tally = [ship for ship in shown if ship.status != "rejected"], Counter(ship.status for ship in shown)
         parts = [(tr("{0:,} to review"), tally["unreviewed"]), (tr("{0:,} rejected"), tally["rejected"])]
         total = tr("1 ship") if len(ships) == 1 else tr("{0:,} ships").format(len(ships))
-        self.counts.say(" · ".join([total, *(text.format(count) for text, count in parts if count)]))
+        words = [total, *(text.format(count) for text, count in parts if count)]
+        if self.result and self.result.partly_searched:
+            words.append(tr("only part searched"))
+        if self.result and self.result.unsearched:
+            words.append(tr("rasters that failed: {0:,}").format(len(self.result.unsearched.split(" | "))))
+        self.counts.say(" · ".join(words))
         self.value.setText(f"{confidence:.2f}")
         if lengths := [ship.length_m for ship in ships if ship.length_m]:
             self.histogram.show_lengths(lengths, tr("m"))
@@ -148,16 +157,16 @@ class ResultBar(QWidget):
         self.flush()
         filters = {f"{name} (*.{suffix})": suffix for name, suffix in FORMATS.items()}
         start = Path(self.result.path).with_name(f"{Path(self.result.path).stem}_export")
-        name, chosen = QFileDialog.getSaveFileName(self, tr("Export ships"), str(start), ";;".join(filters))
-        if not name or not self.result:
+        dialog = QFileDialog(self, tr("Export ships"), str(start), ";;".join(filters))
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix("gpkg")
+        dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(filters[chosen]))
+        if not (dialog.exec() and self.result):
             return
-        whole = Path(name).suffix.lower()[1:] in (*FORMATS.values(), "json")
         self.export_button.setEnabled(False)
         self.run = Run()
         self.run.ended.connect(self._finish_export)
-        # The dialog asked before replacing only the name that it saw.
-        output = name if whole else f"{name}.{filters.get(chosen, 'gpkg')}"
-        self.run.start("export", {"INPUT": self.result.layer, "OUTPUT": output, "OVERWRITE": whole})
+        self.run.start("export", {"INPUT": self.result.layer, "OUTPUT": dialog.selectedFiles()[0], "OVERWRITE": True})
 
     def _finish_export(self, results: dict[str, Any] | None) -> None:
         self.alert.say(self.run.error if self.run and not results else "")

@@ -22,7 +22,7 @@ class Run(Follower):
 
     def __init__(self) -> None:
         super().__init__()
-        self.error = ""
+        self.error, self._refused = "", False
         self._context = QgsProcessingContext()
         self._context.setProject(QgsProject.instance())
 
@@ -33,11 +33,16 @@ class Run(Follower):
             flags |= QgsTask.Flag.Hidden | QgsTask.Flag.CancelWithoutPrompt
         self._task = QgsProcessingAlgRunnerTask(algorithm, values, self._context, self, flags)
         if self._task.isCanceled():  # the algorithm refused its parameters
+            self._refused = True
             self.ended.emit(None)
             return
         _running.add(self)
         self._task.executed.connect(self._on_executed)
         QgsApplication.taskManager().addTask(self._task)
+
+    @property
+    def cancelled(self) -> bool:
+        return self.isCanceled() and not self._refused
 
     def abandon(self) -> None:
         """Cancel in silence, and wait until the task no longer needs this object."""

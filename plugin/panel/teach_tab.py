@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsRasterLayer
+from qgis.core import QgsGeometry, QgsMapLayerProxyModel, QgsRasterLayer
 from qgis.gui import QgsSpinBox
 from qgis.PyQt.QtCore import QEvent, Qt, QUrl, pyqtSignal
 from qgis.PyQt.QtGui import QDesktopServices
@@ -16,12 +16,15 @@ from ...engine.protocol import Answer, Event, Learning
 from ...engine.training_jobs import DEFAULT_MINUTES, FEWEST_SHIPS
 from ..branding import tr
 from ..profile import user_models
-from ..review.result import PLAIN_CLASS, ShipResult
+from ..review.result import PLAIN_CLASS, ShipResult, geometry_of
+from ..sources import imagery_identity, is_file_layer
 from .cards import scores_table
 from .form import DetectForm
 from .plots import LossCurve
 from .run import Run
-from .widgets import ALERT_STYLE, BOLD, Text, button, column, remember, row
+from .widgets import ALERT_STYLE, BOLD, Text, button, column, layer_box, remember, row
+
+SHIPS_FOR_A_VERDICT = 150
 
 
 class TeachTab(QWidget):
@@ -45,7 +48,12 @@ class TeachTab(QWidget):
         self.scores = QLabel(textFormat=Qt.TextFormat.RichText)
         self.use_button = button(tr("Detect with it"), "/mIconSuccess.svg", lambda: self.chosen.emit(self._output.name))
         self.report_button = button(tr("Open report"), "/mIconHtml.svg", self._open_report)
-        fields = QFormLayout()
+        self.stand_in = layer_box(QgsMapLayerProxyModel.Filter.RasterLayer)
+        self.stand_in.setAllowEmptyLayer(True, tr("Choose a file of the same imagery"))
+        self.stand_in.setExcludedProviders(["wms", "arcgismapserver"])
+        self.stand_in.setLayer(None)
+        self._fields = fields = QFormLayout()
+        fields.addRow(tr("Imagery"), self.stand_in)
         fields.addRow(tr("New model"), self.name)
         fields.addRow(tr("Time"), self.minutes)
         buttons, offers = row(self.start_button, self.stop_button), row(self.use_button, self.report_button)
@@ -72,16 +80,22 @@ class TeachTab(QWidget):
         if not self.result or tally is None:
             self.labels.say(tr("Detect and review ships first."))
         else:
-            text = tr("It learns from {0:,} accepted or added ships and {1:,} rejected boxes.")
+            text = tr(
+                "It learns from the ships that you accepted or added ({0:,}) and the boxes that you rejected ({1:,})."
+            )
             lines = [text.format(ships, tally["rejected"])]
             if ships < FEWEST_SHIPS:
-                lines.append(
-                    tr("It needs at least {0} ships, and about 150 to tell whether it helped.").format(FEWEST_SHIPS)
-                )
+                lines.append(tr("It needs at least {0} ships.").format(FEWEST_SHIPS))
             elif not self.result.reviewed:
                 lines.append(tr("No view is marked as fully reviewed, so any ship with no box is learnt as water."))
+            elif (marked := self._ships_in_marked_views(self.result)) < SHIPS_FOR_A_VERDICT:
+                text = tr("A verdict takes about {1} ships in marked views, which have {0:,}.")
+                lines.append(text.format(marked, SHIPS_FOR_A_VERDICT))
             self.labels.say(" ".join(lines))
             self.name.setPlaceholderText(user_models().free_path(self._default_name(self.result)).name)
+        asking = bool(self.result and not all(self._imagery(self.result)))
+        for widget in (self.stand_in, self._fields.labelForField(self.stand_in)):
+            widget.setVisible(asking)
         self.start_button.setEnabled(not self.run and ships >= FEWEST_SHIPS)
         for field in (self.name, self.minutes):
             field.setEnabled(not self.run)
@@ -92,21 +106,32 @@ class TeachTab(QWidget):
     def _default_name(result: ShipResult) -> str:
         return Path(result.path).stem.replace("_ships", "")
 
+    @staticmethod
+    def _ships_in_marked_views(result: ShipResult) -> int:
+        views = QgsGeometry.unaryUnion(list(map(geometry_of, result.reviewed)))
+        return sum(result.ships[fid].status in ("accepted", "added") for fid in result.within(views))
+
+    @staticmethod
+    def _imagery(result: ShipResult) -> list[QgsRasterLayer | None]:
+        """For each raster with a decision, its layer if that is a file in the project."""
+        layers = map(result.imagery, {ship.source for ship in result.ships.values() if ship.status != "unreviewed"})
+        return [layer if layer and is_file_layer(layer) else None for layer in layers]
+
     def _start(self) -> None:
         if not (result := self.result):
             return
         self.alert.say()
-        sources = {ship.source for ship in result.ships.values() if ship.status != "unreviewed"}
-        imagery: dict[str | None, QgsRasterLayer] = {source: result.imagery(source) for source in sources}
-        if missing := sorted(str(source) for source, layer in imagery.items() if layer is None):
-            self.alert.say(tr("Add the imagery to the project first: {0}").format(", ".join(missing)))
+        imagery = {layer or self.stand_in.currentLayer() for layer in self._imagery(result)}
+        if None in imagery:
+            self.alert.say(tr("Add the imagery to the project, and choose it. Export a web layer to a GeoTIFF first."))
             return
-        first, *others = sorted(set(imagery.values()), key=lambda layer: layer.source())
+        first, *others = sorted(imagery, key=lambda layer: layer.source())
         self._output = user_models().free_path(self.name.text().strip() or self._default_name(result))
         searched, form = json.loads(result.searches[-1]["settings"]), self._form.values()
+        base = user_models().before_learning(form["MODEL"], set(map(imagery_identity, imagery)))
         values = {"INPUT": first, "MORE_IMAGERY": others, "LABELS": result.layer, "UNKNOWN_CLASS": PLAIN_CLASS}
         values.update({key.upper(): ",".join(map(str, searched.get(key, ()))) for key in ("bands", "stretch")})
-        values.update(PIXEL_SIZE=searched.get("pixel_size_m"), BASE=form["MODEL"], DEVICE=form["DEVICE"])
+        values.update(PIXEL_SIZE=searched.get("pixel_size_m"), BASE=base, DEVICE=form["DEVICE"])
         # The folder holds no model, at most a cancelled training, which goes on if its labels are the same.
         values.update(MINUTES=self.minutes.value(), OUTPUT=str(self._output), OVERWRITE=True)
         self.curve.points.clear()
@@ -147,8 +172,8 @@ class TeachTab(QWidget):
             self._offer(True)
             self.trained.emit()
         elif run:
-            self.status.say(tr("Cancelled.") if run.isCanceled() else tr("No model"))
-            self.alert.say("" if run.isCanceled() else run.error)
+            self.status.say(tr("Cancelled.") if run.cancelled else tr("No model"))
+            self.alert.say("" if run.cancelled else run.error)
         self._show_state()
 
     def _offer(self, offered: bool) -> None:

@@ -6,22 +6,28 @@ A name is not enough, as many rasters share one, and decisions on one day's ship
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
 from osgeo import gdal
-from qgis.core import QgsMapLayer, QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.core import QgsMapLayer, QgsProcessingUtils, QgsProject, QgsRasterLayer, QgsSettings, QgsVectorLayer
 
-from ...engine.protocol import SEARCHED_LAYER, SHIPS_LAYER
-from ..sources import file_of, file_stem, source_name
+from ...engine.identity import IMAGERY_ID
+from ...engine.protocol import AIS_STATUS, COPY_KEY, SEARCHED_LAYER, SHIPS_LAYER
+from ..profile import profile_folder
+from ..sources import file_of, file_stem, imagery_identity, source_name
 
 IMAGERY = "ship_detector/imagery"  # a result layer's property: the id of its raster layer
-IMAGERY_KEY = "panel_imagery"  # in a result file's metadata: a hash of its raster's address and CRS
+IMAGERY_KEY = "panel_imagery"  # in a result file's metadata: a hash of its raster's address, CRS and contents
 
 
 def result_path(layer: QgsMapLayer | None) -> str | None:
     """The GeoPackage, if this is the `ships` layer of a result."""
-    if not isinstance(layer, QgsVectorLayer) or not layer.isValid() or layer.fields().lookupField("axis_deg") < 0:
+    if not isinstance(layer, QgsVectorLayer) or not layer.isValid():
+        return None
+    # A match with AIS would no longer hold after a change.
+    if "axis_deg" not in layer.fields().names() or AIS_STATUS in layer.fields().names():
         return None
     path, _, name = (file_of(layer) or "").partition("|layername=")
     if not path.lower().endswith(".gpkg") or (dataset := _open(path)) is None:
@@ -40,13 +46,26 @@ def imagery_of(result: QgsVectorLayer, source: str | None) -> QgsRasterLayer | N
     return named[0] if len({each.source() for each in named}) == 1 else None
 
 
-def output_for(raster: QgsRasterLayer, folder: Path) -> Path:
+def results_folder() -> Path:
+    chosen = QgsSettings().value("ship_detector/panel/folder", "", type=str)
+    return Path(chosen or QgsProject.instance().homePath() or profile_folder("results"))
+
+
+def is_temporary(path: str) -> bool:
+    return Path(path).is_relative_to(QgsProcessingUtils.tempFolder())
+
+
+def result_names(stem: str) -> Iterator[Path]:
+    return (results_folder() / f"{stem}_ships{f'_{n}' if n > 1 else ''}.gpkg" for n in count(1))
+
+
+def output_for(raster: QgsRasterLayer) -> Path:
     """The file of this raster's earlier result, so that its review is kept; else a new one."""
     for layer in QgsProject.instance().layerTreeRoot().layerOrder():
-        if (path := result_path(layer)) and _is_of(path, layer, raster):
+        if (path := result_path(layer)) and not is_temporary(path) and _is_of(path, layer, raster):
             return Path(path)
-    paths = (folder / f"{file_stem(raster)}_ships{f'_{n}' if n > 1 else ''}.gpkg" for n in count(1))
-    return next(path for path in paths if not path.exists() or _stamp_in(str(path)) == _stamp(raster))
+    names = result_names(file_stem(raster))
+    return next(path for path in names if not path.exists() or _stamp_in(str(path)) == _stamp(raster))
 
 
 def link(result: QgsVectorLayer, path: str, raster: QgsRasterLayer) -> None:
@@ -59,7 +78,12 @@ def _is_of(path: str, result: QgsVectorLayer, raster: QgsRasterLayer) -> bool:
     if (stamp := _stamp_in(path)) == _stamp(raster):
         return True
     dataset = _open(path)
-    sources = {search["source"] for search in dataset.GetLayerByName(SEARCHED_LAYER)} if dataset else set()
+    if dataset is None or dataset.GetLayerByName(SHIPS_LAYER).GetMetadataItem(COPY_KEY):
+        return False
+    searches = [search.items() for search in dataset.GetLayerByName(SEARCHED_LAYER)]
+    if (identity := imagery_identity(raster)) and any(s.get(IMAGERY_ID) not in (None, "", identity) for s in searches):
+        return False
+    sources = {search["source"] for search in searches}
     # A project that has moved keeps its link, and a result made elsewhere has only the name.
     claimed = result.customProperty(IMAGERY) == raster.id() or (not stamp and not result.customProperty(IMAGERY))
     same = sources == {source_name(raster)} and result.crs() == raster.crs()
@@ -67,7 +91,7 @@ def _is_of(path: str, result: QgsVectorLayer, raster: QgsRasterLayer) -> bool:
 
 
 def _stamp(raster: QgsRasterLayer) -> str:
-    return hashlib.sha256(f"{raster.source()} {raster.crs().toWkt()}".encode()).hexdigest()
+    return hashlib.sha256(f"{raster.source()} {raster.crs().toWkt()} {imagery_identity(raster)}".encode()).hexdigest()
 
 
 def _stamp_in(path: str) -> str | None:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from qgis.core import QgsFeatureRequest, QgsGeometry, QgsPointXY, QgsProject, QgsRasterLayer, QgsVectorLayer
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
-from ...engine.errors import ShipDetectorError
-from ...engine.review import Change, Review, Ship
+from ...engine.errors import OutputError, ShipDetectorError
+from ...engine.protocol import SHIPS_LAYER
+from ...engine.review import ACCEPTED, Change, Review, Ship
 from ..branding import tr
 from .hull import Hull
-from .links import imagery_of
+from .links import imagery_of, is_temporary, result_names
 
 PLAIN_CLASS = "ship"
 
@@ -27,14 +30,28 @@ class ShipResult(QObject):
         """Raises if the file cannot be read."""
         super().__init__()
         self.layer, self.path, self._review = layer, path, Review(path)
+        self.lowest = 1.0
+        self.locked = False  # while a search is being saved in it
         self._changes: list[Change] = []
+        self._edited: set[int] = set()
         self._read()
-        layer.afterCommitChanges.connect(self._edited_elsewhere)
-        layer.subsetStringChanged.connect(self.reload)
+        self._connections = (
+            (layer.committedAttributeValuesChanges, self._note_attributes),
+            (layer.committedGeometriesChanges, self._note_geometries),
+            (layer.afterCommitChanges, self._edited_elsewhere),
+            (layer.subsetStringChanged, self.reload),
+        )
+        for signal, slot in self._connections:
+            signal.connect(slot)
 
     def close(self) -> None:
-        self.layer.afterCommitChanges.disconnect(self._edited_elsewhere)
-        self.layer.subsetStringChanged.disconnect(self.reload)
+        for signal, slot in self._connections:
+            signal.disconnect(slot)
+
+    @property
+    def partly_searched(self) -> bool:
+        whole = {s["source"] for s in self.searches if not {"extent", "aoi"} & json.loads(s["settings"]).keys()}
+        return any(search["source"] not in whole for search in self.searches)
 
     def reload(self) -> None:
         try:
@@ -88,14 +105,14 @@ class ShipResult(QObject):
             self.reload()
 
     def decide(self, fids: list[int], status: str) -> bool:
-        return bool(fids) and self._change(lambda: self._review.decide(fids, status)) is not None
+        return bool(fids) and self._change(lambda: self._review.decide(fids, status), fids) is not None
 
     def classify(self, fids: list[int], name: str) -> bool:
-        return bool(fids) and self._change(lambda: self._review.classify(fids, name)) is not None
+        return bool(fids) and self._change(lambda: self._review.classify(fids, name), fids) is not None
 
     def reshape(self, fid: int, hull: Hull) -> None:
         values = self._measured(hull)[1]
-        self._change(lambda: self._review.reshape(fid, bytes(hull.outline().asWkb()), values))
+        self._change(lambda: self._review.reshape(fid, bytes(hull.outline().asWkb()), values), [fid])
 
     def add(self, hull: Hull) -> int | None:
         search, measured = self._measured(hull)
@@ -126,14 +143,18 @@ class ShipResult(QObject):
         return search, hull.upright().measurements(float(search["pixel_size_m"] or 0), units)
 
     def _read(self) -> None:
-        ships, self.candidates, self.confidence, self.searches, self.reviewed = self._review.read(
-            self.layer.subsetString()
-        )
+        contents = self._review.read(self.layer.subsetString())
+        ships, self.candidates, self.confidence, self.searches, self.reviewed, self.unsearched = contents
         self.ships = {ship.fid: ship for ship in ships}
+        # Under this the file has no boxes, though the imagery may have ships.
+        floor = max(json.loads(search["settings"]).get("candidates", 1) for search in self.searches)
+        scores = [ship.confidence for ship in (*ships, *self.candidates) if ship.confidence]
+        self.lowest = min(self.lowest, floor, self.confidence, *scores)
 
     def _try(self, action: Callable[[], Any]) -> Any:
-        if self.layer.isModified():
-            self.failed.emit(tr("The layer has unsaved edits. Save or discard them first."))
+        if self.layer.isModified() or self.locked:
+            unsaved = tr("The layer has unsaved edits. Save or discard them first.")
+            self.failed.emit(tr("A search is being saved. Try again in a moment.") if self.locked else unsaved)
             return None
         try:
             return action()
@@ -141,8 +162,23 @@ class ShipResult(QObject):
             self.failed.emit(str(error))
             return None
 
-    def _change(self, action: Callable[[], Change]) -> Change | None:
-        change: Change | None = self._try(action)
+    def _make_lasting(self) -> None:
+        """QGIS deletes Processing's temporary outputs when it closes."""
+        if not is_temporary(self.path):
+            return
+        target = next(path for path in result_names(Path(self.searches[-1]["source"]).stem) if not path.exists())
+        self.path = self._review.move_to(str(target))
+        self.layer.setDataSource(f"{target}|layername={SHIPS_LAYER}", target.stem, "ogr")
+
+    def _change(self, action: Callable[[], Change], fids: Sequence[int] = ()) -> Change | None:
+        def checked() -> Change:
+            if set(self._review.ships(fids)) != set(map(self.ships.get, fids)):
+                self.reload()
+                raise OutputError(tr("Another run has changed this result. It is now shown as it is: decide again."))
+            self._make_lasting()
+            return action()
+
+        change: Change | None = self._try(checked)
         if change:
             self._changes.append(change)
             self._refresh(change.fids)
@@ -161,9 +197,20 @@ class ShipResult(QObject):
         self.layer.reload()
         self.layer.triggerRepaint()
 
+    def _note_attributes(self, _: str, changes: dict[int, dict[int, Any]]) -> None:
+        kind, status = map(self.layer.fields().lookupField, ("class", "status"))
+        self._edited.update(fid for fid, values in changes.items() if kind in values and status not in values)
+
+    def _note_geometries(self, _: str, changes: dict[int, QgsGeometry]) -> None:
+        self._edited.update(changes)
+
     def _edited_elsewhere(self) -> None:
-        self._changes.clear()  # undoing them could undo that edit too
         self.reload()
+        # As in the panel, to correct a ship is to accept it, or the next search would replace it.
+        corrected = [fid for fid in self._edited if fid in self.ships and self.ships[fid].status == "unreviewed"]
+        self.decide(corrected, ACCEPTED)
+        self._edited.clear()
+        self._changes.clear()  # undoing them could undo that edit too
 
 
 def geometry_of(wkb: bytes) -> QgsGeometry:

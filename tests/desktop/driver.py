@@ -1,5 +1,6 @@
 """Runs inside QGIS Desktop (`qgis --code`), and gives a scenario the hands and eyes of an analyst."""
 
+import faulthandler
 import json
 import os
 import subprocess
@@ -10,10 +11,10 @@ from pathlib import Path
 
 from qgis import utils
 from qgis.core import QgsPointXY, QgsProject
-from qgis.PyQt.QtCore import QEvent, QPointF, Qt, QTimer
+from qgis.PyQt.QtCore import QEvent, QMetaObject, QPointF, Qt, QTimer
 from qgis.PyQt.QtGui import QMouseEvent
 from qgis.PyQt.QtTest import QTest
-from qgis.PyQt.QtWidgets import QAction, QApplication, QFileDialog, QMessageBox
+from qgis.PyQt.QtWidgets import QAction, QApplication, QFileDialog, QLineEdit, QMessageBox
 
 iface, canvas = utils.iface, utils.iface.mapCanvas()
 folder, pictures = Path(os.environ["SCENARIO_FOLDER"]), os.environ["SCENARIO_PICTURES"]
@@ -21,7 +22,9 @@ seen = {}
 LEFT, RIGHT, NO_KEY = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton, Qt.KeyboardModifier.NoModifier
 
 
-def wait_until(condition, seconds=120, settle_ms=0):
+def wait_until(condition, seconds=60, settle_ms=0):
+    # A frozen QGIS says where it is stuck, and ends.
+    faulthandler.dump_traceback_later(seconds + 10, exit=True, file=sys.__stderr__)
     QTest.qWait(settle_ms)
     deadline = time.monotonic() + seconds
     while not condition():
@@ -88,8 +91,8 @@ def answer_dialog(path=None):
     def answer():
         dialog = QApplication.activeModalWidget()
         if isinstance(dialog, QFileDialog):
-            dialog.focusWidget().setText(str(path))
-            dialog.accept()
+            dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
+            QMetaObject.invokeMethod(dialog, "accept")  # protected, in a dialog that Qt made
         elif isinstance(dialog, QMessageBox):
             dialog.button(QMessageBox.StandardButton.Yes).click()
         else:
@@ -133,6 +136,7 @@ def photograph(name):
 
 def run(scenario):
     def main():
+        wait_until(lambda: True)
         sys.excepthook = lambda *error: seen.setdefault("exception", "".join(traceback.format_exception(*error)))
         try:
             iface.mainWindow().setGeometry(0, 0, 1366, 730)
@@ -142,6 +146,8 @@ def run(scenario):
             seen["finished"] = True
         except Exception:
             seen.setdefault("exception", traceback.format_exc())
+            if pictures:
+                iface.mainWindow().grab().save(f"{pictures}/failure.png")
         (folder / "seen.json").write_text(json.dumps(seen, indent=1))
         QgsProject.instance().clear()
         utils.unloadPlugin("ship_detector")

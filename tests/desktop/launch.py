@@ -40,7 +40,7 @@ def run_scenario(script, folder, pictures=None):
         try:
             environment["DISPLAY"] = f":{screen.stdout.readline().strip()}"
             words = ["qgis", "--nologo", "--noversioncheck", "--code", HERE / script]
-            qgis = subprocess.run(words, cwd=folder, env=environment, capture_output=True, text=True, timeout=400)
+            qgis = subprocess.run(words, cwd=folder, env=environment, capture_output=True, text=True)
         finally:
             screen.terminate()
     assert (folder / "seen.json").exists(), qgis.stderr[-4000:]

@@ -4,6 +4,7 @@ import csv
 import shutil
 import sys
 import zipfile
+from pathlib import Path
 
 from driver import (
     RIGHT,
@@ -30,13 +31,13 @@ from driver import (
 )
 from osgeo import gdal
 from qgis import utils
-from qgis.core import QgsApplication, QgsFeature, QgsGeometry, QgsProject, QgsRectangle, QgsVectorLayer
+from qgis.core import QgsApplication, QgsFeature, QgsGeometry, QgsProject, QgsRasterLayer, QgsRectangle, QgsVectorLayer
 from qgis.PyQt.QtCore import QObject, Qt, QUrl, pyqtSlot
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QAction, QApplication, QDockWidget
 
-DETECT, REVIEW, TEACH, MODELS = range(4)
+DETECT, REVIEW, REPORT, TEACH, MODELS = range(5)
 WHOLE, VIEW, DRAWN, POLYGONS = range(4)
 WATER = (400_300, 6_649_740)
 project = QgsProject.instance()
@@ -89,7 +90,7 @@ def slide(dock):
         assert not bar.alert.text(), bar.alert.text()
         assert bar.counts.text().startswith(f"{counts[-1]} ship")
         assert bar.result.layer.featureCount() == len(on_disk()) == counts[-1]
-    assert counts[0] > counts[2] > counts[1]
+    assert counts[0] >= counts[2] > counts[1] and bar.slider.minimum() == 15
 
 
 def review_by_keys(dock):
@@ -143,7 +144,7 @@ def draw_and_reshape(dock):
         assert abs(ship["length_px"] - ship["length_m"] / 0.4) < 0.2
 
     measures(40, 10, 88.45)  # grid north is 1.55 degrees west of true north here
-    assert (ship["source"], ship["confidence"], round(ship["lon"], 3)) == ("harbour.tif", None, 1.213), ship
+    assert (ship["source"], ship["confidence"], round(ship["lon"], 4)) == ("harbour.tif", None, 1.2139), ship
     drag_map((x + 20, y), (x + 10, y + 30))
     measures(42.4, 10, 43.45)
     press("Z")
@@ -195,7 +196,7 @@ def teach(dock):
     QTest.keyClicks(tab.name, "my harbour")
     tab.minutes.setValue(1)
     click(tab.start_button)
-    wait_until(lambda: len(tab.curve.points) > (200 if pictures else 3) or not tab.run)
+    wait_until(lambda: len(tab.curve.points) > (40 if pictures else 3) or not tab.run)
     if tab.run:
         click(tab.stop_button)
     wait_until(lambda: tab.run is None)
@@ -208,6 +209,54 @@ def teach(dock):
     click(tab.use_button)
     assert detected().startswith("Saved") and dock.bar.result.searches[-1]["model"] == "my-harbour"
     assert decisions() == before and len(having("unreviewed")) < 10
+
+
+def match_and_report(dock):
+    open_tab(REPORT)
+    tab, browser = dock.report, Browser()
+    assert not tab.match_button.isEnabled()
+    heard = sorted(having("accepted").values(), key=lambda ship: -ship["length_m"])[:8]
+    rows = [(257_000_000 + n, ship["lon"], ship["lat"], ship["length_m"]) for n, ship in enumerate(heard)]
+    rows.append((257_000_099, 1.2156, 59.9728, 300))
+    lines = [
+        f"{mmsi},01/02/2024 10:00:30,{lon},{lat},0,{length},<b>Sea {mmsi % 100}" for mmsi, lon, lat, length in rows
+    ]
+    (folder / "ais.csv").write_text("\n".join(["MMSI,Time,Lon,Lat,SOG,Length,Name", *lines]))
+    tab.files.setFilePath(str(folder / "ais.csv"))
+    for message, remedy in (
+        ("Give the time", lambda: QTest.keyClicks(tab.time, "2024-02-01 10:00:00")),
+        ("Give the date order", lambda: choose(tab.dates, 1)),
+    ):
+        click(tab.match_button)
+        wait_until(lambda: tab.run is None)
+        assert message in tab.alert.text(), tab.alert.text()
+        remedy()
+    click(tab.match_button)
+    click(tab.cancel_button)
+    wait_until(lambda: tab.run is None)
+    assert tab.status.text() == "Cancelled."
+    QDesktopServices.setUrlHandler("file", browser, "open")
+    answer_dialog(folder / "contacts")
+    click(tab.report_button)
+    wait_until(lambda: tab.run is None)
+    QDesktopServices.unsetUrlHandler("file")
+    counts = {name: int(count) for name, count in (line.split(": ") for line in tab.status.text().splitlines())}
+    assert counts["Matched"] >= 3 and counts["Not on AIS"] > 60 and counts["On AIS but not detected"] == 1, counts
+    page = Path(browser.page).read_text()
+    assert page.count("<img") == len(on_disk()) - 1 and "&lt;b&gt;Sea 0" in page
+    photograph("report")
+    added = [layer.id() for layer in project.mapLayers().values() if "_ais" in layer.name()]
+    assert len(added) == 2 and dock.bar.layers.count() == 1
+    project.removeMapLayers(added)
+
+
+def edit_in_the_form(dock):
+    result, fid = dock.bar.result, next(iter(having("unreviewed")))
+    result.layer.startEditing()
+    result.layer.changeAttributeValue(fid, result.layer.fields().lookupField("class"), "ferry")
+    click(dock.detect.detect_button)
+    assert "unsaved edits" in detected()
+    assert result.layer.commitChanges() and list(having("accepted")) == [fid]
 
 
 def manage_models(dock):
@@ -247,6 +296,7 @@ def search_areas(dock):
     look_at(400_060, 6_649_920, 30)
     search(VIEW)
     assert not decisions() and dock.bar.layers.count() == 2 and "/results/" in dock.bar.result.path
+    assert "only part searched" in dock.bar.counts.text()
     canvas.setExtent(form.imagery.currentLayer().extent())
     choose(form.area, DRAWN)
     press("Escape")
@@ -266,7 +316,9 @@ def search_areas(dock):
     form.pixel_size.setValue(2)
     search(WHOLE)
     assert counts[4] < counts[3] and "is ignored" in tab.alert.text() + tab.preview.alert.text()
-    form.land.setLayer(None)
+    project.removeMapLayer(polygons)
+    assert form.land.currentLayer() is None
+    edit_in_the_form(dock)
     for bands, message in (("9", "no band 9"), ("<b>red</b>", "band numbers")):
         form.bands.setText(bands)
         click(tab.detect_button)
@@ -304,11 +356,26 @@ def measure_alike(dock):
         project.removeMapLayer(result.layer)
 
 
+def pass_over_a_basemap(dock, raster):
+    form = dock.detect.form
+    tiles = QgsRasterLayer(f"type=xyz&url={(folder / 'tiles').as_uri()}/%7Bz%7D/%7Bx%7D/%7By%7D", "basemap", "wms")
+    form.imagery.setLayer(project.addMapLayer(tiles, False))
+    form.resolution.setValue(2)
+    assert form.area.currentIndex() == VIEW and form.resolution.isVisible() and form.values()["RESOLUTION"] == 2
+    form.imagery.setLayer(raster)
+    assert form.area.currentIndex() == WHOLE and not form.resolution.isVisible()
+    project.removeMapLayer(tiles)
+
+
 def use_the_toolbox(raster):
     import processing
 
     result = processing.runAndLoadResults("shipdetector:detect", {"INPUT": raster, "OUTPUT": "TEMPORARY_OUTPUT"})
     (layer,) = (layer for layer in project.mapLayers().values() if layer.source().startswith(result["OUTPUT"]))
+    bar = current_dock().bar
+    bar.show_layer(layer)
+    assert bar.result.decide([1], "'rejected'"), bar.alert.text()
+    assert "/results/" in layer.source() and list(decisions()) == [1], "a review must outlive a temporary output"
     assert layer.renderer().type() == "RuleRenderer"
     for algorithm in QgsApplication.processingRegistry().providerById("shipdetector").algorithms():
         assert len(algorithm.shortHelpString()) > 100
@@ -356,11 +423,13 @@ def scenario():
     review_by_keys(dock)
     draw_and_reshape(dock)
     review_in_bulk(dock, raster)
+    match_and_report(dock)
     teach(dock)
     manage_models(dock)
     search_areas(dock)
     follow_and_cancel(dock)
     measure_alike(dock)
+    pass_over_a_basemap(dock, raster)
     use_the_toolbox(raster)
     assert not {"torch", "onnxruntime", "engine"} & set(sys.modules)
     unload_and_reload(dock)

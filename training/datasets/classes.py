@@ -54,8 +54,17 @@ def class_counts(scenes: Sequence[Scene]) -> Counter[str]:
     return Counter(name for scene in scenes for name in scene.classes[~scene.difficult].tolist())
 
 
-def classes_to_teach(scenes: Sequence[Scene]) -> tuple[str, ...]:
+def unnamed_are_a_class(scenes: Sequence[Scene]) -> bool:
+    """Whether the named classes are too few to stand for every ship, and so would give their names to all."""
     counts = class_counts(scenes)
-    named = sorted(set(counts) - {UNKNOWN_CLASS})
-    # One named class among unnamed ships would give its name to them all.
-    return tuple(named) if len(named) > 1 or (named and UNKNOWN_CLASS not in counts) else (ANY_SHIP,)
+    unnamed = counts.pop(UNKNOWN_CLASS, 0)
+    return bool(unnamed and counts) and (len(counts) == 1 or unnamed > sum(counts.values()))
+
+
+def name_the_unnamed(scenes: Sequence[Scene]) -> list[Scene]:
+    (name,) = respell(np.array([ANY_SHIP]), class_counts(scenes))
+    return [replace(scene, classes=np.where(scene.classes == UNKNOWN_CLASS, name, scene.classes)) for scene in scenes]
+
+
+def classes_to_teach(scenes: Sequence[Scene]) -> tuple[str, ...]:
+    return tuple(sorted(set(class_counts(scenes)) - {UNKNOWN_CLASS})) or (ANY_SHIP,)

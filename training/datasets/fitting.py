@@ -5,20 +5,11 @@ from __future__ import annotations
 import numpy as np
 import shapely
 
-from ...engine.boxes import LENGTH, WIDTH, Array, envelope_shapes, from_corners, half_axes, iou
+from ...engine.boxes import LENGTH, WIDTH, Array, enclosing_boxes, envelope_shapes, half_axes, iou
 
 DUPLICATE_IOU = 0.8
 STRAIGHT = 0.12  # a line that strays less than this share of its length is a keel, and one that strays more an outline
 SLENDERNESS = 4.5  # of a hull whose size in metres is unknown
-
-
-def enclosing_boxes(shapes: Array) -> Array:
-    """The least rectangle around each shape's points, so a ring may cross itself. A straight line has no width."""
-    rectangles = shapely.oriented_envelope(shapely.extract_unique_points(shapes))
-    points, owners = shapely.get_coordinates(rectangles, return_index=True)
-    counts = np.bincount(owners, minlength=len(rectangles))[:, None]
-    picks = np.where(counts == 5, [0, 1, 2, 3], np.where(counts == 2, [0, 1, 1, 0], 0))
-    return from_corners(points[np.cumsum(counts)[:, None] - counts + picks].reshape(-1, 4, 2))
 
 
 def separate_ships(shape: shapely.Geometry) -> list[shapely.Geometry]:

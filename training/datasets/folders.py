@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 import yaml
 
-from ...engine.boxes import WIDTH, Array
+from ...engine.boxes import WIDTH, Array, enclosing_boxes
 from ...engine.cards import ModelCard
 from ...engine.detectors.layouts import ship_classes
 from ...engine.errors import LayerError
@@ -19,7 +19,6 @@ from ...engine.grid import Grid
 from ...engine.training_jobs import Labelled
 from ..scenes import Scene, Source
 from .classes import tidy
-from .fitting import enclosing_boxes
 from .pictures import PictureSource, plain_size
 from .reading import Reading
 

@@ -11,16 +11,16 @@ import shapely
 from osgeo import gdal, ogr
 
 from ...engine.areas import regions_in, shapes_in_pixels
-from ...engine.boxes import LENGTH, WIDTH, Array
+from ...engine.boxes import LENGTH, WIDTH, Array, enclosing_boxes
 from ...engine.errors import LayerError
 from ...engine.gdal_session import configure_gdal, failing_as
 from ...engine.georef import on_earth, reprojection
 from ...engine.grid import Grid
 from ...engine.protocol import CANDIDATES_LAYER, REVIEWED_LAYER, SEARCHED_LAYER, SHIPS_LAYER, raster_name
 from ...engine.raster import Raster
-from ...engine.vectors import check_placeable, open_layer, to_shapely
+from ...engine.vectors import check_placeable, open_layer, record_file, to_shapely
 from .classes import spelling_key, tidy
-from .fitting import enclosing_boxes, is_keel, separate_ships, usual_beam_px
+from .fitting import is_keel, separate_ships, usual_beam_px
 
 MOST_FEATURES = 2_000_000
 BEAM_FIELDS = ("width_m", "beam_m", "beam", "width")
@@ -57,11 +57,6 @@ class Table:
                 return np.nan
 
         return np.array([number(text) for text in self.texts(next(filter(self.has, fields), ""))], float)
-
-    def rows_of(self, raster: Raster) -> Array:
-        """In a result of several rasters, which may show one place on other days, the rows that are not another's."""
-        mine = np.isin(self.sources, [raster_name(raster.source), raster.source])
-        return mine | (self.sources == "") if mine.any() else np.ones(len(mine), bool)
 
 
 @dataclass(frozen=True)
@@ -100,7 +95,7 @@ class ShipLayer:
         if table is None or not len(table.shapes):
             return None
         with raster.reading():
-            return shapes_in_pixels(list(filter(None, table.shapes[table.rows_of(raster)])), table.crs, raster)
+            return shapes_in_pixels(list(filter(None, table.shapes[self._rows_of(raster, table)])), table.crs, raster)
 
     def candidates(self) -> ShipLayer | None:
         """The boxes that a result keeps under its confidence."""
@@ -116,7 +111,7 @@ class ShipLayer:
         georef, crs = raster.georef, self.table.crs if raster.georef.crs else None
         with failing_as(LayerError, f"place {self.source} on the raster", "Check the CRS of both."):
             rows = np.unique(self._tree.query(np.array(regions_in(crs, georef, raster.extent), object))[1])
-            rows = rows[self.table.rows_of(raster)[rows]]
+            rows = rows[self._rows_of(raster, self.table)[rows]]
             reproject = reprojection(crs, georef.crs)
             moved = shapely.transform(
                 self.table.shapes[rows], lambda p: grid.from_raster(georef.to_pixels(reproject(p)))
@@ -138,15 +133,19 @@ class ShipLayer:
         )
         return Placed(boxes[near], rows[near], (keels & ~given)[near])
 
+    def _rows_of(self, raster: Raster, table: Table) -> Array:
+        """In a result of several rasters, which may show one place on other days, the rows that are not another's."""
+        names = [raster_name(raster.source), raster.source]
+        named = any(np.isin(each.sources, names).any() for each in (self.table, *self._areas.values()))
+        return np.isin(table.sources, [*names, ""]) if named else np.ones(len(table.shapes), bool)
+
 
 def _has_rows(dataset: gdal.Dataset, name: str) -> bool:
     return (layer := dataset.GetLayerByName(name)) is not None and layer.GetFeatureCount() > 0
 
 
 def _areas_of(file: str) -> dict[str, Table]:
-    # Formats of one layer keep them in a file alongside.
-    path = file if file.lower().endswith(".gpkg") else f"{file}.searched.gpkg"
-    if gdal.VSIStatL(path) is None:
+    if (path := record_file(file)) is None:
         return {}
     dataset = gdal.OpenEx(path, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
     layers = {name: dataset.GetLayerByName(name) for name in (SEARCHED_LAYER, REVIEWED_LAYER)}

@@ -1,0 +1,1 @@
+"""Which ships are on AIS, from the analyst's own files."""

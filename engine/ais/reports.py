@@ -1,0 +1,133 @@
+"""Position reports near the imagery in place and time, from any number of files."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ..errors import AisError
+from ..protocol import DATE_ORDERS, Note, Report, Working
+from ..times import read_moment, show_time
+from .columns import SPELLINGS, identifier, is_vessel, number, particulars
+from .scope import Scope
+from .tables import Table, reading, tables_in
+
+MOMENTS = {"text": pl.String, "dmy": pl.Float64, "mdy": pl.Float64, "to_the_minute": pl.Boolean}
+SAMPLED_ROWS = 20  # of each batch, wherever they are, to tell the date order and the span of the file
+MOST_UNREADABLE = 0.1
+_moment = lru_cache(2**17)(read_moment)
+
+
+class Reports(NamedTuple):
+    rows: pl.DataFrame  # mmsi, time, to_the_minute, lon, lat, the particulars, and the number of its table
+    bounds: list[tuple[float, float, float, float]]  # of all the positions in each table
+
+
+def read_reports(paths: Sequence[str], scope: Scope, date_order: str | None, report: Report) -> Reports:
+    parts, bounds = [], []
+    for done, path in enumerate(map(Path, paths)):
+        with reading(path):
+            for table in tables_in(path, lambda share, done=done: report(Working((done + share) / len(paths)))):  # type: ignore[misc]
+                sifted = _Sifting(table, scope)
+                parts.append(sifted.finish(date_order, report).with_columns(table=len(bounds)))
+                bounds.append(sifted.bounds)
+    # In an order of their own, so that the result does not depend on that of the files.
+    return Reports(pl.concat(parts).sort("mmsi", "time", "lon", "lat", "speed", "course", "heading"), bounds)
+
+
+class _Sifting:
+    def __init__(self, table: Table, scope: Scope) -> None:
+        self._table, self._scope = table, scope
+        self._kept: list[pl.DataFrame] = []
+        self._seen: list[pl.DataFrame] = []  # for each batch, the earliest and latest times in each date order
+        self._rows, self._faults, self._examples = Counter[str](), Counter[str](), dict[str, object]()
+        self._fits = dict.fromkeys(DATE_ORDERS, True)
+        self.bounds = (np.inf, np.inf, -np.inf, -np.inf)
+        for batch in table.batches:
+            self._sift(batch)
+
+    def _sift(self, batch: pl.DataFrame) -> None:
+        batch = batch.filter(pl.any_horizontal(pl.col("mmsi", "lon", "lat").cast(pl.String).str.len_bytes() > 0))
+        absent = (pl.lit(None, pl.String).alias(role) for role in SPELLINGS if role not in batch.columns)
+        batch = batch.with_columns(*absent, written=pl.col("lat"), lon=number("lon"), lat=number("lat"))
+        self._count("position", batch, pl.col("lon").is_null() | pl.col("lat").is_null(), "written")
+        # 91 and 181 mean "not available", and so does the origin.
+        lon, lat = pl.col("lon"), pl.col("lat")
+        batch = batch.filter(lat.abs() <= 90, lon.is_between(-180, 360), (lat != 0) | (lon != 0))
+        if batch.is_empty():
+            return
+        lon = (lon + 180) % 360 - 180
+        found = batch.select(west=lon.min(), south=lat.min(), east=lon.max(), north=lat.max()).row(0)
+        self.bounds = (*np.minimum(self.bounds[:2], found[:2]), *np.maximum(self.bounds[2:], found[2:]))
+        self._timed(pl.concat([batch.gather_every(len(batch) // SAMPLED_ROWS + 1), batch.tail(1)]))
+        near = self._timed(batch.filter(self._scope.holds_place()))
+        timely = np.any([self._scope.holds_times(near[order].to_numpy()) for order in DATE_ORDERS], 0)
+        near = near.filter(timely)
+        self._count("MMSI", near, identifier().is_null(), "mmsi")
+        near = near.filter(is_vessel())
+        self._kept.append(near.select(*list(MOMENTS)[1:], lon, lat, mmsi=identifier(), **particulars()))
+
+    def _timed(self, batch: pl.DataFrame) -> pl.DataFrame:
+        date, time = (pl.col(role).cast(pl.String).str.strip_chars() for role in ("date", "time"))
+        clock_only = time.str.contains(r"^\d\d?:")
+        batch = batch.with_columns(text=pl.when(clock_only).then(date + " " + time).otherwise(time).fill_null(time))
+        texts = batch["text"].drop_nulls().unique().to_list()
+        moments = pl.DataFrame([(text, *_moment(text)) for text in texts], MOMENTS, orient="row")
+        moments = moments.filter(pl.any_horizontal(pl.col(DATE_ORDERS).is_not_null()))
+        for order in DATE_ORDERS:
+            self._fits[order] &= not moments[order].has_nulls()
+        if len(twofold := moments.filter(pl.col("dmy") != pl.col("mdy"))):
+            self._examples.setdefault("order", twofold["text"].min())
+        self._seen += [moments.select(pl.col(DATE_ORDERS).min()), moments.select(pl.col(DATE_ORDERS).max())]
+        batch = batch.join(moments, "text", "left")
+        self._count("time", batch, pl.col("to_the_minute").is_null(), "text")
+        return batch
+
+    def _count(self, what: str, batch: pl.DataFrame, faulty: pl.Expr, shown: str) -> None:
+        wrong = batch.lazy().filter(faulty).select(shown).collect().to_series()
+        self._rows[what] += len(batch)
+        self._faults[what] += len(wrong)
+        if len(wrong):
+            self._examples.setdefault(what, str(wrong[0] or "")[:40])
+
+    def finish(self, date_order: str | None, report: Report) -> pl.DataFrame:
+        name = self._table.name
+        for what, count in (+self._faults).items():
+            text = f"{name}: cannot read the {what} of {{}}, such as '{self._examples[what]}'."
+            footers = 2 * (what == "position" and count < self._rows[what])
+            if count - footers > MOST_UNREADABLE * self._rows[what]:
+                raise AisError(
+                    f"{text.replace('{}', 'many rows', 1)} Use the file as it was published, or save it with whole "
+                    "MMSI numbers, decimal degrees, and times in UTC such as 2020-06-30T00:30:00."
+                )
+            report(Note(f"{text.replace('{}', 'a few rows', 1)} They are left out.", warning=True))
+        if not self._kept:
+            raise AisError(f"{name} holds no position report. Download it again, or leave it out.")
+        order = self._order(date_order)
+        seen, rows = pl.concat(self._seen)[order].drop_nulls().sort(), pl.concat(self._kept)
+        # A time without its seconds is, at a guess, in the middle of its minute.
+        rows = rows.with_columns(time=pl.col(order) + 30 * pl.col("to_the_minute")).drop(DATE_ORDERS).drop_nulls("time")
+        rows = rows.filter(self._scope.holds_times(rows["time"].to_numpy()))
+        span = f"from about {show_time(seen[0])} to {show_time(seen[-1])}"
+        report(Note(f"{name}: {self._rows['position']:,} rows, {span}; {len(rows):,} near the imagery and its time"))
+        if rows["to_the_minute"].any():
+            report(Note(f"{name} has times without seconds, so moving vessels are placed less exactly.", warning=True))
+        return rows
+
+    def _order(self, asked: str | None) -> str:
+        fitting = [order for order in DATE_ORDERS if self._fits[order] and asked in (None, order)]
+        if not fitting:
+            problem = f"do not fit the date order {asked}" if asked else "have the day first in some rows, but not all"
+            raise AisError(f"The dates in {self._table.name} {problem}. Use the file as it was published.")
+        if len(fitting) > 1 and "order" in self._examples and not self._table.day_first:
+            raise AisError(
+                f"In {self._table.name}, '{self._examples['order']}' could have the day or the month first. "
+                "Give the date order: dmy or mdy."
+            )
+        return fitting[0]

@@ -1,0 +1,86 @@
+"""The layers of a match: the ships with every field that they had, and the vessels that no ship was found for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from osgeo import gdal, ogr
+
+from ..filling import drop_candidates
+from ..protocol import AIS_STATUS, SEARCHED_LAYER, SHIPS_LAYER, UNDETECTED_LAYER
+from ..schema import Row, append_rows, copy_layer, create_layer
+from ..ship_layer import ShipsOnMap
+
+VESSEL_FIELDS = {
+    "mmsi": ogr.OFTInteger64,
+    "ais_name": ogr.OFTString,
+    "ais_type": ogr.OFTString,
+    "ais_length_m": ogr.OFTReal,
+    "ais_heading_deg": ogr.OFTReal,
+    "ais_speed_kn": ogr.OFTReal,
+    "ais_error_m": ogr.OFTReal,
+    "ais_age_s": ogr.OFTReal,
+}
+MATCH_FIELDS = {
+    AIS_STATUS: ogr.OFTString,
+    **VESSEL_FIELDS,
+    "ais_offset_m": ogr.OFTReal,
+    "ais_probability": ogr.OFTReal,
+    "ais_candidates": ogr.OFTString,
+    "length_mismatch": ogr.OFTInteger,
+}
+UNDETECTED_FIELDS = {**VESSEL_FIELDS, "source": ogr.OFTString, "acquired": ogr.OFTDateTime}
+
+
+def write_match(
+    target: gdal.Dataset,
+    ships: ShipsOnMap,
+    findings: Mapping[int, Mapping[str, Any]],
+    undetected: Sequence[Row],
+    metadata: Mapping[str, str],
+) -> None:
+    drop_candidates(target)
+    _write_ships(target, ships, findings).SetMetadata({**ships.metadata(), **metadata})
+    append_rows(
+        vessels := create_layer(target, UNDETECTED_LAYER, ships.crs, ogr.wkbPoint, UNDETECTED_FIELDS), undetected
+    )
+    vessels.SetMetadata(dict(metadata))
+    if (searched := ships.record_layer(SEARCHED_LAYER)) is not None:
+        copy_layer(searched, target).SetMetadata({**searched.GetMetadata(), **metadata})
+    elif target.GetLayerByName(SEARCHED_LAYER) is not None:
+        target.DeleteLayer(SEARCHED_LAYER)
+
+
+def _write_ships(target: gdal.Dataset, ships: ShipsOnMap, findings: Mapping[int, Mapping[str, Any]]) -> ogr.Layer:
+    source = ships.layer
+    matched_before = source.FindFieldIndex(AIS_STATUS, True) >= 0
+    simple = all(row.shape is None or row.shape.geom_type == "Polygon" for row in ships.rows)
+    layer = create_layer(target, SHIPS_LAYER, ships.crs, ogr.wkbPolygon if simple else ogr.wkbUnknown, {})
+    taken, places = {"fid", "geom", *MATCH_FIELDS}, []
+    for field in source.schema:
+        name = field.GetName()
+        if matched_before and name in MATCH_FIELDS:
+            places.append(-1)
+            continue
+        while name.lower() in taken:
+            name = f"input_{name}"
+        taken.add(name.lower())
+        twin = ogr.FieldDefn(name, field.GetType())
+        twin.SetSubType(field.GetSubType())
+        places.append(len(layer.schema))
+        layer.CreateField(twin)
+    first = len(layer.schema)
+    for name, kind in MATCH_FIELDS.items():
+        layer.CreateField(ogr.FieldDefn(name, kind))
+    source.ResetReading()
+    for row, original in enumerate(source):
+        feature = ogr.Feature(layer.GetLayerDefn())
+        feature.SetFromWithMap(original, True, places)
+        if source.GetFIDColumn():  # so that a ship keeps its number
+            feature.SetFID(original.GetFID())
+        for place, name in enumerate(MATCH_FIELDS, first):
+            if (value := findings.get(row, {}).get(name)) is not None:
+                feature.SetField(place, value)
+        layer.CreateFeature(feature)
+    return layer
