@@ -52,6 +52,7 @@ lint: env
 bench: env
 	.dev/run python -m benchmarks.scaling
 	.dev/run python tests/desktop/launch.py benchmarks/panel.py
+	.dev/run python -m benchmarks.ais
 
 screenshots: env
 	.dev/run python tests/desktop/launch.py tests/desktop/whole_loop.py --pictures docs

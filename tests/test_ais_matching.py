@@ -129,7 +129,7 @@ def test_a_result_is_matched_and_reported_from_the_command_line(harbour, tmp_pat
     longest = max(ships, key=lambda ship: ship.values["length_m"]).values
     (tmp_path / "ais.csv").write_text(
         f"mmsi,time,lon,lat,sog,name\n1,{TIME},{longest['lon']},{longest['lat']},0,<script>alert(1)</script>\n"
-        f"2,{TIME},1.2156,59.9728,0,inside\n3,{TIME},1.25,59.9745,0,outside\n"
+        f"2,{TIME},1.2161,59.9752,0,inside\n3,{TIME},1.25,59.9745,0,outside\n"
     )
     words = [tmp_path / "a.gpkg", "--ais", tmp_path / "ais.csv", "--time", TIME, "--output"]
     assert "the input itself" in command("match-ais", *words, tmp_path / "a.gpkg", "--overwrite").stderr

@@ -109,11 +109,35 @@ def test_searching_again_keeps_decisions_and_repeats_no_ship(how, reviewed):
 
 def test_an_update_replaces_only_where_it_searches(reviewed):
     raster, path = reviewed
-    write_raster(raster, paint([[400, 400, 50, 12, 0]]))
-    assert Outcome(raster, path, update=True, extent=(500_150, 6_649_850, 500_450, 6_650_000)).ok
+    finding_none = {"extent": (500_150, 6_649_850, 500_450, 6_650_000), "max_length_m": 1}
+    assert Outcome(raster, path, update=True, **finding_none).ok
     left = [row.shape.centroid.x for row in read_layer(path) if row.values["status"] == "unreviewed"]
     assert left == [pytest.approx(500_350, abs=1)]
     assert "Only a GeoPackage" in Outcome(raster, path.with_suffix(".shp"), update=True).errors
+
+
+@pytest.mark.parametrize("how", ["overwrite", "update"])
+def test_a_review_does_not_pass_to_a_later_image_of_the_same_name(how, reviewed):
+    raster, path = reviewed
+    before = read_layer(path)
+    write_raster(raster, paint([[400, 400, 50, 12, 0]]))
+    assert "another image named port.tif" in Outcome(raster, path, **{how: True}).errors
+    assert read_layer(path) == before
+
+
+def test_an_update_remembers_the_rasters_that_failed(reviewed, tmp_path):
+    raster, path = reviewed
+    Outcome([raster, tmp_path / "lost.tif"], path, update=True)
+    assert Outcome(raster, path, update=True).ok and layer_metadata(path, "ships")["failed"] == "lost.tif"
+    assert Outcome(shutil.copy(raster, tmp_path / "lost.tif"), path, update=True).ok
+    assert layer_metadata(path, "ships")["complete"] == "yes"
+
+
+def test_an_export_can_be_repeated_until_it_is_reviewed_itself(reviewed, tmp_path, capsys):
+    words = ["export", str(reviewed[1]), "--output", str(tmp_path / "copy.gpkg"), "--overwrite"]
+    assert [main(words) for _ in range(2)] == [0, 0]
+    Review(str(tmp_path / "copy.gpkg")).decide([1], REJECTED)
+    assert main(words) == 1 and "holds a review" in capsys.readouterr().err
 
 
 def test_a_review_of_other_imagery_is_not_overwritten(reviewed, tmp_path):

@@ -7,8 +7,9 @@ import threading
 import time
 from functools import partial
 
+from ship_detector.engine.jobs import Work
 from ship_detector.engine.training_jobs import EvaluateJob, FinetuneJob, LabelledJob, ScalesJob
-from ship_detector.engine.worker import Work, serve
+from ship_detector.engine.worker import serve
 
 
 def load(line: str, finish: threading.Event) -> Work:

@@ -41,7 +41,7 @@ def assign(hulls: Hulls, vessels: Sequence[Vessel]) -> Assignment:
     offsets_m = dict(zip(keys, np.abs(pairs.offset[gated] - (shift or 0)).tolist()))
     rivals = _Rivals(dict(zip(keys, odds[gated].tolist())), vessel_of)
     choices = [
-        Choice(vessel := vessel_of.get(hull), offsets_m.get((hull, vessel)), rivals.chances(hull))  # type: ignore[arg-type]
+        Choice(vessel := vessel_of.get(hull), offsets_m.get((hull, vessel)), rivals.chances(hull))
         for hull in range(len(hulls.places))
     ]
     return Assignment(choices, shift)

@@ -51,7 +51,8 @@ def match_ais(job: MatchJob, report: Report) -> None:
     scope = Scope((scene.outline() for scene in scenes), (scene.time_s for scene in scenes))
     reports = read_reports(job.ais, scope, job.date_order, report)
 
-    findings, matches, notes = {}, [], []
+    findings: dict[int, dict[str, Any]] = {}
+    matches, notes = [], []
     for scene in scenes:
         near = reports.rows.filter((pl.col("time") - scene.time_s).abs() <= REACH_SECONDS)
         vessels = place_vessels(near.filter(Scope([scene.outline()], ()).holds_place()), scene.time_s)
@@ -79,7 +80,7 @@ def match_ais(job: MatchJob, report: Report) -> None:
     counts = {**{status: tally[status] for status in AIS_STATUSES}, "undetected": len(undetected)}
     report(Note(", ".join(f"{name.replace('_', ' ')}: {count:,}" for name, count in counts.items()).capitalize()))
     report(Written(str(output.path), len(findings)))
-    report(Answer(counts))
+    report(Answer({**counts, "account": [*reports.accounts, *notes]}))
 
 
 def _findings(matched: Matched, reports: Reports) -> Iterator[dict[str, Any]]:
@@ -137,6 +138,4 @@ def _describe(matched: Matched) -> str:
     found = f"{scene.source or 'The image'} at {show_time(scene.time_s)}: {len(vessels):,} vessels placed nearby"
     if shift is None:
         return f"{found}; too few agree to check its georeferencing"
-    return (
-        f"{found}; it lies {abs(shift):.0f} m towards {degrees_from_north(shift):03.0f}° of them, which is allowed for"
-    )
+    return f"{found}; the image's shift of {abs(shift):.0f} m towards {degrees_from_north(shift):03.0f}° is allowed for"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,18 +27,25 @@ _moment = lru_cache(2**17)(read_moment)
 class Reports(NamedTuple):
     rows: pl.DataFrame  # mmsi, time, to_the_minute, lon, lat, the particulars, and the number of its table
     bounds: list[tuple[float, float, float, float]]  # of all the positions in each table
+    accounts: list[str]  # of each table
 
 
 def read_reports(paths: Sequence[str], scope: Scope, date_order: str | None, report: Report) -> Reports:
-    parts, bounds = [], []
+    parts: list[pl.DataFrame] = []
+    tables: list[_Sifting] = []
+
+    def show_progress(files_done: int, share: float) -> None:
+        report(Working((files_done + share) / len(paths)))
+
     for done, path in enumerate(map(Path, paths)):
         with reading(path):
-            for table in tables_in(path, lambda share, done=done: report(Working((done + share) / len(paths)))):  # type: ignore[misc]
+            for table in tables_in(path, partial(show_progress, done)):
                 sifted = _Sifting(table, scope)
-                parts.append(sifted.finish(date_order, report).with_columns(table=len(bounds)))
-                bounds.append(sifted.bounds)
+                parts.append(sifted.finish(date_order, report).with_columns(table=len(tables)))
+                tables.append(sifted)
     # In an order of their own, so that the result does not depend on that of the files.
-    return Reports(pl.concat(parts).sort("mmsi", "time", "lon", "lat", "speed", "course", "heading"), bounds)
+    rows = pl.concat(parts).sort("mmsi", "time", "lon", "lat", "speed", "course", "heading")
+    return Reports(rows, [table.bounds for table in tables], [table.account for table in tables])
 
 
 class _Sifting:
@@ -55,8 +62,8 @@ class _Sifting:
     def _sift(self, batch: pl.DataFrame) -> None:
         batch = batch.filter(pl.any_horizontal(pl.col("mmsi", "lon", "lat").cast(pl.String).str.len_bytes() > 0))
         absent = (pl.lit(None, pl.String).alias(role) for role in SPELLINGS if role not in batch.columns)
-        batch = batch.with_columns(*absent, written=pl.col("lat"), lon=number("lon"), lat=number("lat"))
-        self._count("position", batch, pl.col("lon").is_null() | pl.col("lat").is_null(), "written")
+        batch = batch.with_columns(*absent, lon_text="lon", lat_text="lat", lon=number("lon"), lat=number("lat"))
+        self._count("position", batch, pl.col("lon").is_null() | pl.col("lat").is_null(), "lon_text", "lat_text")
         # 91 and 181 mean "not available", and so does the origin.
         lon, lat = pl.col("lon"), pl.col("lat")
         batch = batch.filter(lat.abs() <= 90, lon.is_between(-180, 360), (lat != 0) | (lon != 0))
@@ -89,24 +96,23 @@ class _Sifting:
         self._count("time", batch, pl.col("to_the_minute").is_null(), "text")
         return batch
 
-    def _count(self, what: str, batch: pl.DataFrame, faulty: pl.Expr, shown: str) -> None:
-        wrong = batch.lazy().filter(faulty).select(shown).collect().to_series()
+    def _count(self, what: str, batch: pl.DataFrame, faulty: pl.Expr, *shown: str) -> None:
+        wrong = batch.lazy().filter(faulty).select(shown).collect()
         self._rows[what] += len(batch)
         self._faults[what] += len(wrong)
         if len(wrong):
-            self._examples.setdefault(what, str(wrong[0] or "")[:40])
+            self._examples.setdefault(what, " ".join(str(value or "") for value in wrong.row(0))[:40])
 
     def finish(self, date_order: str | None, report: Report) -> pl.DataFrame:
         name = self._table.name
         for what, count in (+self._faults).items():
-            text = f"{name}: cannot read the {what} of {{}}, such as '{self._examples[what]}'."
-            footers = 2 * (what == "position" and count < self._rows[what])
+            footers, example = 2 * (what == "position" and count < self._rows[what]), self._examples[what]
             if count - footers > MOST_UNREADABLE * self._rows[what]:
                 raise AisError(
-                    f"{text.replace('{}', 'many rows', 1)} Use the file as it was published, or save it with whole "
-                    "MMSI numbers, decimal degrees, and times in UTC such as 2020-06-30T00:30:00."
+                    f"{name}: cannot read the {what} of many rows, such as '{example}'. Use the file as it was "
+                    "published, or save it with whole MMSIs, decimal degrees, and times such as 2020-06-30T00:30:00Z."
                 )
-            report(Note(f"{text.replace('{}', 'a few rows', 1)} They are left out.", warning=True))
+            report(Note(f"{name}: left out a few rows whose {what} cannot be read, such as '{example}'.", warning=True))
         if not self._kept:
             raise AisError(f"{name} holds no position report. Download it again, or leave it out.")
         order = self._order(date_order)
@@ -115,7 +121,9 @@ class _Sifting:
         rows = rows.with_columns(time=pl.col(order) + 30 * pl.col("to_the_minute")).drop(DATE_ORDERS).drop_nulls("time")
         rows = rows.filter(self._scope.holds_times(rows["time"].to_numpy()))
         span = f"from about {show_time(seen[0])} to {show_time(seen[-1])}"
-        report(Note(f"{name}: {self._rows['position']:,} rows, {span}; {len(rows):,} near the imagery and its time"))
+        self.account = f"{name}: {self._rows['position']:,} rows, {span}; {len(rows):,} near the imagery and its time"
+        report(Note(self.account))
+        self._kept.clear()
         if rows["to_the_minute"].any():
             report(Note(f"{name} has times without seconds, so moving vessels are placed less exactly.", warning=True))
         return rows

@@ -7,6 +7,7 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingOutputNumber,
+    QgsProcessingOutputString,
     QgsProcessingParameterEnum,
     QgsProcessingParameterMultipleLayers,
 )
@@ -48,6 +49,7 @@ class MatchAlgorithm(Algorithm):
             advanced=True,
         )
         add_destination(self, searches=False)
+        self.addOutput(QgsProcessingOutputString("SUMMARY", tr("What the files and the images gave")))
         for name in COUNTS:
             self.addOutput(QgsProcessingOutputNumber(name.upper(), name))
 
@@ -68,4 +70,5 @@ class MatchAlgorithm(Algorithm):
         self, values: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Values:
         answer = run_in_worker(self._job, feedback).answer
-        return {"OUTPUT": self._destination.deliver(context), **{name.upper(): answer[name] for name in COUNTS}}
+        counts = {name.upper(): answer[name] for name in COUNTS}
+        return {"OUTPUT": self._destination.deliver(context), "SUMMARY": "\n".join(answer["account"]), **counts}

@@ -25,7 +25,7 @@ class BoxTool(QgsMapTool):
 
     def __init__(self, canvas: QgsMapCanvas) -> None:
         super().__init__(canvas)
-        self.layer: QgsVectorLayer | None = None
+        self.layer: QgsVectorLayer = None  # set while the tool is active
         self.clicks: int | None = None  # so far, while drawing
         self.outline, self.grips = rubber_band(canvas, "white"), QgsRubberBand(canvas, POINT)
         self.grips.setIcon(QgsRubberBand.IconType.ICON_FULL_BOX)

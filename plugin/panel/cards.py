@@ -33,7 +33,7 @@ def scores_table(scores: Any) -> str:
         for name, values in (scores.items() if isinstance(scores, dict) else ())
         if _part(values, "ships") and all(isinstance(_part(values, key), (int, float)) for key in columns)
     ]
-    lines = ["".join(f"<td>{escape(cell)}</td>" for cell in cells) for cells in (["", *columns.values()], *rows)]
+    lines = ["".join(f"<td>{escape(cell)}</td>" for cell in cells) for cells in [["", *columns.values()], *rows]]
     return f"<table width='100%'><tr>{'</tr><tr>'.join(lines)}</tr></table>" if rows else ""
 
 

@@ -109,7 +109,10 @@ class ChipDelegate(QStyledItemDelegate):
         ship = gallery.result and gallery.result.ships.get(gallery.list.fids[index.row()])
         if not (ship and gallery.chips):
             return
-        selected, colour = option.state & QStyle.StateFlag.State_Selected, QColor(COLOURS.get(ship.status, "#ffe14d"))
+        selected, colour = (
+            option.state & QStyle.StateFlag.State_Selected,
+            QColor(COLOURS.get(ship.status or "", COLOURS["added"])),
+        )
         place = QRect(option.rect.left() + MARGIN, option.rect.top() + MARGIN, CHIP.width(), CHIP.height())
         painter.save()
         painter.fillRect(option.rect, option.palette.highlight() if selected else option.palette.base())

@@ -77,6 +77,7 @@ class ReportTab(QWidget):
             names = {**ais_status_names(), "undetected": tr("On AIS but not detected")}
             counts = {key: results[key.upper()] for key in (*AIS_STATUSES, "undetected")}
             self.status.say("\n".join(f"{names[key]}: {count:,}" for key, count in counts.items()))
+            self.details.say(results["SUMMARY"].replace("\n", "\n\n"))
             layer = load_match(output)
             if then_report:
                 self._write(layer, then_report)
@@ -123,7 +124,6 @@ class ReportTab(QWidget):
 
         self.progress.setValue(0)
         run.progressChanged.connect(self._show_progress)
-        run.said.connect(self.details.add)
         run.warned.connect(self.alert.add)
         run.ended.connect(end)
         self._show_state()

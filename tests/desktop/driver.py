@@ -58,6 +58,8 @@ def open_tab(index):
 
 def press(*keys, modifier=NO_KEY):
     """To whatever has the focus, past QGIS's own shortcuts."""
+    iface.mainWindow().activateWindow()  # there is no window manager to do it after a dialog
+    wait_until(QApplication.focusWidget)
     for key in keys:
         QTest.keyClick(QApplication.focusWidget(), getattr(Qt.Key, f"Key_{key}"), modifier)
         QTest.qWait(1)

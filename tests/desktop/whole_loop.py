@@ -96,7 +96,8 @@ def slide(dock):
 def review_by_keys(dock):
     open_tab(REVIEW)
     tab, gallery = dock.review, dock.review.gallery
-    scores = [on_disk()[fid]["confidence"] for fid in gallery.list.fids]
+    ships = on_disk()
+    scores = [ships[fid]["confidence"] for fid in gallery.list.fids]
     first, second, third, fourth, fifth = gallery.list.fids[:5]
     assert scores == sorted(scores) and gallery.current() == first
     press("N", "Right", "P", "Left")
@@ -115,7 +116,7 @@ def review_by_keys(dock):
     click(tab.reject)
     click(tab.undo)
     press("O")
-    lengths = [on_disk()[fid]["length_m"] for fid in gallery.list.fids]
+    lengths = [ships[fid]["length_m"] for fid in gallery.list.fids]
     assert lengths == sorted(lengths, reverse=True)
     press("O", "U", "O")
     wait_until(lambda: gallery.chips.get(gallery.current()))
@@ -222,7 +223,7 @@ def match_and_report(dock):
         f"{mmsi},01/02/2024 10:00:30,{lon},{lat},0,{length},<b>Sea {mmsi % 100}" for mmsi, lon, lat, length in rows
     ]
     (folder / "ais.csv").write_text("\n".join(["MMSI,Time,Lon,Lat,SOG,Length,Name", *lines]))
-    tab.files.setFilePath(str(folder / "ais.csv"))
+    tab.files.setFilePath("ais.csv")
     for message, remedy in (
         ("Give the time", lambda: QTest.keyClicks(tab.time, "2024-02-01 10:00:00")),
         ("Give the date order", lambda: choose(tab.dates, 1)),
