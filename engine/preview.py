@@ -7,15 +7,16 @@ import time
 import numpy as np
 from PIL import Image
 
+from .boxes import Array
 from .detectors.loaded import Detectors
 from .errors import OutputError
 from .gdal_session import configure_gdal, failing_as
 from .levels import has_data
 from .protocol import Answer, Note, PreviewJob, Report, raster_name
 from .survey import Survey
-from .windows import Window
+from .windows import Window, blocks
 
-SAMPLE_PX = (448, 224)
+SAMPLE_PX, LOOK_PX = (360, 112), (1080, 896)
 MOST_LOOKS = 9
 NETWORK_SHARE = 0.7  # of a search's time
 
@@ -28,13 +29,13 @@ def preview(job: PreviewJob, report: Report, detectors: Detectors) -> None:
     # From the middle outwards, as the edges of a scene are often nodata.
     for index in sorted(looks.tolist(), key=lambda index: abs(index - len(steps) / 2)):
         level, core, _ = steps[index]
-        left, top = np.maximum((np.add(core[:2], core[2:]) - SAMPLE_PX) // 2, core[:2]).tolist()
-        window = Window(left, top, left + SAMPLE_PX[0], top + SAMPLE_PX[1]).clipped(core)
+        left, top = np.maximum((np.add(core[:2], core[2:]) - LOOK_PX) // 2, core[:2]).tolist()
+        window = Window(left, top, left + LOOK_PX[0], top + LOOK_PX[1]).clipped(core)
         level.expect(window)
         if has_data(pixels := level.read(window)).mean() > 0.5:
             break
     with failing_as(OutputError, f"write {job.picture}", "Name a PNG file in a folder that you may write to."):
-        Image.fromarray(pixels).save(job.picture, "PNG", compress_level=1)
+        Image.fromarray(_busiest_part(pixels)).save(job.picture, "PNG", compress_level=1)
 
     report(Note(survey.describe()))
     for warning in survey.warnings:
@@ -42,6 +43,14 @@ def preview(job: PreviewJob, report: Report, detectors: Detectors) -> None:
     seconds = survey.search.cost_px * _seconds_a_pixel(survey) / NETWORK_SHARE
     model = {"model": survey.detector.card.name, "device": survey.detector.device}
     report(Answer({"pixel_size_m": survey.grid.pixel_size_m, "seconds": seconds, **model}))
+
+
+def _busiest_part(pixels: Array) -> Array:
+    """Plain water would tell nothing of the bands, the stretch or the scale."""
+    whole = Window(0, 0, *pixels.shape[1::-1])
+    parts = [pixels[part.slices_in(whole)] for part in blocks(whole, *SAMPLE_PX)]
+    full = [part for part in parts if part.shape == parts[0].shape]
+    return max(full, key=lambda part: part[::2, ::2].std((0, 1)).sum() * has_data(part).mean() ** 8)
 
 
 def _seconds_a_pixel(survey: Survey) -> float:

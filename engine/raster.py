@@ -51,7 +51,7 @@ class Raster:
         # Software that signs a TIFF stamps it with the time of saving, not of the picture.
         if "TIFFTAG_DATETIME" in metadata and "TIFFTAG_SOFTWARE" not in metadata:
             times.append(metadata["TIFFTAG_DATETIME"].replace(":", "-", 2))
-        for text in times:
+        for text in (text for text in times if len(text.strip()) > len("2000-01-01")):  # a bare date is not midnight
             with contextlib.suppress(ValueError):
                 time = isoparse(text.strip())
                 return time.astimezone(timezone.utc) if time.tzinfo else time.replace(tzinfo=timezone.utc)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import shapely
 from osgeo import gdal, ogr, osr
 
-from .protocol import SEARCHED_LAYER, SHIPS_LAYER
+from .protocol import AIS_STATUS, SEARCHED_LAYER, SHIPS_LAYER
 from .vectors import to_shapely
 
 RESULT_FORMAT = "1"
@@ -27,6 +27,25 @@ SHIP_FIELDS = {
     "model": ogr.OFTString,
     "acquired": ogr.OFTDateTime,
 }
+VESSEL_FIELDS = {
+    "mmsi": ogr.OFTInteger64,
+    "ais_name": ogr.OFTString,
+    "ais_type": ogr.OFTString,
+    "ais_length_m": ogr.OFTReal,
+    "ais_heading_deg": ogr.OFTReal,
+    "ais_speed_kn": ogr.OFTReal,
+    "ais_error_m": ogr.OFTReal,
+    "ais_age_s": ogr.OFTReal,
+}
+MATCH_FIELDS = {
+    AIS_STATUS: ogr.OFTString,
+    **VESSEL_FIELDS,
+    "ais_offset_m": ogr.OFTReal,
+    "ais_probability": ogr.OFTReal,
+    "ais_candidates": ogr.OFTString,
+    "length_mismatch": ogr.OFTInteger,
+}
+SHAPEFILE_NAMES = {name[:10]: name for name in MATCH_FIELDS}
 
 
 class Row(NamedTuple):

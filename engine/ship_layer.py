@@ -15,8 +15,8 @@ from .errors import LayerError
 from .gdal_session import configure_gdal, failing_as
 from .georef import near_longitude, on_earth, parse_crs, reprojection
 from .ground import moved, steps
-from .protocol import SEARCHED_LAYER, SHIPS_LAYER
-from .schema import Row, read_rows
+from .protocol import SEARCHED_LAYER, SHIPS_LAYER, UNDETECTED_LAYER
+from .schema import MATCH_FIELDS, SHAPEFILE_NAMES, Row, read_rows
 from .vectors import open_layer, record_file
 
 
@@ -46,16 +46,18 @@ class ShipsOnMap:
             is_ships = name.partition("=")[2] in ("", SHIPS_LAYER) or not (several or origin)
             record = record_file(file) if is_ships else None
             self._record = record and gdal.OpenEx(record, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
-            self.searches = self.beside(SEARCHED_LAYER)
+            self.searches = [row for row in self.beside(SEARCHED_LAYER) if row.values.get("source")]
         self.file = file
+        names = [field.GetName() for field in self.layer.schema]
+        self.is_matched = {SHAPEFILE_NAMES.get(name, name) for name in names} >= MATCH_FIELDS.keys()
         self.to_degrees = reprojection(self.crs, parse_crs("EPSG:4326"))
 
     def record_layer(self, name: str) -> ogr.Layer | None:
         return self._record.GetLayerByName(name) if self._record else None
 
     def metadata(self) -> dict[str, str]:
-        searched = self.record_layer(SEARCHED_LAYER)
-        return {**self.layer.GetMetadata(), **({} if searched is None else searched.GetMetadata())}
+        layers = (self.record_layer(UNDETECTED_LAYER), self.layer, self.record_layer(SEARCHED_LAYER))
+        return {key: value for layer in layers if layer is not None for key, value in layer.GetMetadata().items()}
 
     def beside(self, name: str) -> list[Row]:
         """The rows of another layer of the result, on this layer's map."""
@@ -67,10 +69,13 @@ class ShipsOnMap:
     def by_source(self) -> dict[str, list[int]]:
         """The rows of the ships that count, by the image that was searched. One with no ship is there too."""
         groups: dict[str, list[int]] = defaultdict(list, {search.values["source"]: [] for search in self.searches})
-        sole = next(iter(groups)) if len(groups) == 1 else ""
         for index, (shape, values) in enumerate(self.rows):
             if shape and shape.length and str(values.get("status")).strip().lower() != "rejected":
-                groups[values["source"] if values.get("source") in groups else sole].append(index)
+                # In a layer that is not ours, a field of this name may mean anything.
+                source = str(values.get("source") or "") if "axis_deg" in values else ""
+                if self.searches and source not in groups:
+                    source = min(self.searches, key=lambda search: shape.distance(search.shape)).values["source"]
+                groups[source].append(index)
         return dict(groups)
 
     def searches_of(self, source: str) -> list[Row]:
@@ -95,4 +100,4 @@ class ShipsOnMap:
 
 
 def _by_lower_case(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {name.lower(): value for name, value in values.items()}
+    return {SHAPEFILE_NAMES.get(name, name).lower(): value for name, value in values.items()}

@@ -67,6 +67,8 @@ def _seconds(text: str) -> float | None:
         except ValueError:
             # dateutil takes UTC+2 as POSIX does, for two hours west.
             time = parser.parse(re.sub(r"(UTC|GMT) ?(?=[+-])", "", text), tzinfos=_known_zone)
+        if not 1980 < time.year < 2200:  # a placeholder
+            return None
         return (time if time.tzinfo else time.replace(tzinfo=timezone.utc)).timestamp()
     return None
 

@@ -56,6 +56,9 @@ def test_only_vessels_near_the_image_are_kept_and_unavailable_values_are_null(cl
         lambda text: text.replace("BaseDateTime,LAT,LON", "base_date_time,latitude,longitude").replace("lN", "l_n"),
         lambda text: text.replace("T11:59:30", " 1:59:30 PM +02:00").replace("257000001", '"257,000,001"'),
         lambda text: text.replace("2024-03-15T11:59:30", str(int(NOON - 30))).replace("257000002", "257000002.0"),
+        lambda text: (
+            text.replace("EARLIER", 'SEA 42" X').replace("ELSEWHERE", '"BIG" AL') + "257000007,,,,,,,STATIC,,\n" * 9
+        ),
         lambda text: text.replace("BaseDateTime", "Date,Time (UTC)").replace("15T", "15,"),
     ],
 )
@@ -66,7 +69,7 @@ def test_a_file_saved_another_way_reads_the_same(change, clean, tmp_path):
 def test_zip_gzip_parquet_and_small_batches_read_the_same(clean, tmp_path, monkeypatch):
     with zipfile.ZipFile(tmp_path / "a.ZIP", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("day/a.csv", CLEAN)
-        archive.writestr("readme.txt", "about the data")
+        archive.writestr("types.csv", "code,type")
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
     typed = pl.read_csv(CLEAN.encode(), try_parse_dates=True)
     typed.write_parquet(tmp_path / "a.parquet")

@@ -65,10 +65,10 @@ def test_vessels_are_put_where_they_were_at_the_time(origin, tmp_path):
         sea.hear(1, 8 * age_s, age_s, sog=8 / KNOT, cog=90, length=100)
     sea.hear(2, 2000 - 600j, -120, sog=5 / KNOT, cog=0)
     sea.hear(3, 4000 - 120j, 30, heading=0, a=270, b=30, c=20, d=20)
-    sea.hear(4, -2000 - 6000j, -1200, sog=5 / KNOT, cog=0)  # too long ago to carry on from
+    sea.hear(4, -2000 - 6000j, -1200, sog=5 / KNOT, cog=0)  # too long ago to be sure of
     ships = sea.match([(0, 100, 90), (2000, 40, 0), (4000, 300, 0), (-2000, 40, 0), (-800, 100, 90)])
-    assert [ship["mmsi"] for ship in ships] == [1, 2, 3, None, None]
-    assert statuses(ships) == ["matched"] * 3 + ["unmatched"] * 2
+    assert [ship["mmsi"] for ship in ships] == [1, 2, 3, 4, None]
+    assert statuses(ships) == ["matched"] * 3 + ["ambiguous", "unmatched"]
     assert max(ship["ais_offset_m"] for ship in ships[:3]) < 2
     assert (ships[0]["ais_heading_deg"], ships[2]["ais_length_m"]) == (pytest.approx(90, abs=0.2), 300)
 
@@ -110,7 +110,11 @@ def test_no_ship_is_unmatched_where_or_when_nothing_was_heard(sea):
     assert statuses(sea.match(hulls, "2023-03-15T12:00:00Z")) == ["no_coverage"] * 2
     for mmsi in range(2, 40):  # enough to tell that this is an extract, with an edge
         sea.hear(mmsi, -100 * mmsi)
-    assert statuses(sea.match(hulls))[0] == "no_coverage"
+    sea.hear(41, 900_000)  # a garbled position does not move that edge
+    assert statuses(sea.match([(2000, 50, 0), (-2000 + 300j, 50, 0)])) == ["no_coverage", "unmatched"]
+    for mmsi in range(2, 40):  # a feed that lasts half a minute
+        sea.hear(mmsi, -100 * mmsi, 30)
+    assert statuses(sea.match([(-2000 + 300j, 50, 0)])) == ["no_coverage"]
 
 
 def test_each_ship_has_its_own_time_and_keeps_its_fields(sea):
@@ -122,6 +126,15 @@ def test_each_ship_has_its_own_time_and_keeps_its_fields(sea):
     assert sea.match([(0, 50, 0)], output="out.csv")[0]["ais_name"] == "'=1+1"
     with pytest.raises(ShipDetectorError, match="Give the time"):
         sea.match([(0, 50, 0)], None)
+    with pytest.raises(ShipDetectorError, match="different times"):
+        sea.match([(0, 50, 0)] * 3, **fields)
+    assert sea.match([(0, 50, 0)], ais_status=["mine"])[0]["input_ais_status"] == "mine"
+
+
+def test_a_time_without_seconds_still_finds_a_fast_ship(sea):
+    for age_s in range(-60, 120, 10):
+        sea.hear(1, 8 * age_s, age_s, sog=8 / KNOT, cog=90, length=100)
+    assert statuses(sea.match([(8 * 55, 100, 90)], "2024-03-15 12:00")) == ["matched"]
 
 
 def test_a_result_is_matched_and_reported_from_the_command_line(harbour, tmp_path):

@@ -23,7 +23,7 @@ from ..ship_layer import ShipsOnMap
 from ..times import show_time
 from .assignment import Assignment, assign
 from .columns import METRES_A_SECOND
-from .coverage import covered
+from .coverage import covered, too_brief
 from .pairs import lengths_disagree
 from .reports import Reports, read_reports
 from .scenes import Scene, read_scenes
@@ -55,7 +55,9 @@ def match_ais(job: MatchJob, report: Report) -> None:
     matches, notes = [], []
     for scene in scenes:
         near = reports.rows.filter((pl.col("time") - scene.time_s).abs() <= REACH_SECONDS)
-        vessels = place_vessels(near.filter(Scope([scene.outline()], ()).holds_place()), scene.time_s)
+        vessels = place_vessels(
+            near.filter(Scope([scene.outline()], ()).holds_place()), scene.time_s, scene.to_the_minute
+        )
         matches.append(matched := Matched(scene, vessels, assign(scene.hulls, vessels)))
         findings.update(zip(scene.rows, _findings(matched, reports)))
         notes.append(_describe(matched))
@@ -66,13 +68,18 @@ def match_ais(job: MatchJob, report: Report) -> None:
         report(
             Note("The layer has no record of where was searched, so undetected vessels are sought between its ships.")
         )
-    if tally["no_coverage"]:
+    if any(scene.to_the_minute for scene in scenes):
+        report(Note("The image's time has no seconds, so moving vessels are placed less exactly.", warning=True))
+    if too_brief(reports):
+        report(Note("The AIS lasts under three minutes, in which not every vessel reports. Give more.", warning=True))
+    elif tally["no_coverage"]:
         text = f"The AIS files do not cover the place and time of {tally['no_coverage']:,} of the ships."
         report(Note(f"{text} Check the files, and that both times are in UTC.", warning=True))
 
     metadata = {
         COPY_KEY: "yes",
         "ais_files": " | ".join(Path(path).name for path in job.ais),
+        "ais_time": show_time(scenes[0].time_s) if job.time else "",
         "ais_scenes": " | ".join(notes),
     }
     output.write(partial(write_match, ships=ships, findings=findings, undetected=undetected, metadata=metadata))
@@ -96,7 +103,7 @@ def _findings(matched: Matched, reports: Reports) -> Iterator[dict[str, Any]]:
         }
         if chosen is not None:
             vessel = vessels[chosen]
-            if chances[chosen] >= SURE:
+            if chances[chosen] >= SURE and not vessel.guessed:
                 finding = {AIS_STATUS: "matched"}
             finding.update(
                 _particulars(vessel), ais_offset_m=round(offset_m or 0, 1), ais_probability=round(chances[chosen], 2)
@@ -127,7 +134,7 @@ def _undetected(matches: Sequence[Matched], ships: ShipsOnMap) -> Iterator[Row]:
     for scene, vessels, assignment in matches:
         places = moved(np.array([(vessel.lon, vessel.lat) for vessel in vessels]), assignment.shift or 0)
         for vessel, place, inside in zip(vessels, places, scene.holds(places)):
-            if inside and (scene.time_s, vessel.mmsi) not in seen:
+            if inside and not vessel.guessed and (scene.time_s, vessel.mmsi) not in seen:
                 seen.add((scene.time_s, vessel.mmsi))
                 values = {**_particulars(vessel), "source": scene.source or None, "acquired": show_time(scene.time_s)}
                 yield Row(shapely.Point(to_map(place)), values)

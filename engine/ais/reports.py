@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache, partial
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from ..boxes import Array
 from ..errors import AisError
 from ..protocol import DATE_ORDERS, Note, Report, Working
 from ..times import read_moment, show_time
@@ -21,12 +23,16 @@ from .tables import Table, reading, tables_in
 MOMENTS = {"text": pl.String, "dmy": pl.Float64, "mdy": pl.Float64, "to_the_minute": pl.Boolean}
 SAMPLED_ROWS = 20  # of each batch, wherever they are, to tell the date order and the span of the file
 MOST_UNREADABLE = 0.1
+CELL_DEGREES = 0.004
 _moment = lru_cache(2**17)(read_moment)
 
 
 class Reports(NamedTuple):
-    rows: pl.DataFrame  # mmsi, time, to_the_minute, lon, lat, the particulars, and the number of its table
-    bounds: list[tuple[float, float, float, float]]  # of all the positions in each table
+    rows: pl.DataFrame  # mmsi, time, to_the_minute, lon, lat and the particulars
+    cells: Array  # the places near the imagery where anything was heard, at any time
+    vessels: int  # about how many were heard there
+    read: int  # rows, anywhere
+    span_s: float
     accounts: list[str]  # of each table
 
 
@@ -39,13 +45,20 @@ def read_reports(paths: Sequence[str], scope: Scope, date_order: str | None, rep
 
     for done, path in enumerate(map(Path, paths)):
         with reading(path):
-            for table in tables_in(path, partial(show_progress, done)):
+            for table in tables_in(path, partial(show_progress, done), report):
                 sifted = _Sifting(table, scope)
-                parts.append(sifted.finish(date_order, report).with_columns(table=len(tables)))
+                parts.append(sifted.finish(date_order, report))
                 tables.append(sifted)
     # In an order of their own, so that the result does not depend on that of the files.
     rows = pl.concat(parts).sort("mmsi", "time", "lon", "lat", "speed", "course", "heading")
-    return Reports(rows, [table.bounds for table in tables], [table.account for table in tables])
+    return Reports(
+        rows,
+        pl.concat(table.cells for table in tables).unique().to_numpy() * CELL_DEGREES,
+        len(set().union(*(table.vessels for table in tables))),
+        sum(table.read for table in tables),
+        float(np.ptp([table.span for table in tables])),
+        [table.account for table in tables],
+    )
 
 
 class _Sifting:
@@ -55,12 +68,13 @@ class _Sifting:
         self._seen: list[pl.DataFrame] = []  # for each batch, the earliest and latest times in each date order
         self._rows, self._faults, self._examples = Counter[str](), Counter[str](), dict[str, object]()
         self._fits = dict.fromkeys(DATE_ORDERS, True)
-        self.bounds = (np.inf, np.inf, -np.inf, -np.inf)
+        self.cells, self.read = pl.DataFrame(schema={"lon": pl.Float64, "lat": pl.Float64}), 0
+        self.vessels: set[object] = set()
         for batch in table.batches:
             self._sift(batch)
 
     def _sift(self, batch: pl.DataFrame) -> None:
-        batch = batch.filter(pl.any_horizontal(pl.col("mmsi", "lon", "lat").cast(pl.String).str.len_bytes() > 0))
+        batch = batch.filter(pl.any_horizontal(pl.col("lon", "lat").cast(pl.String).str.len_bytes() > 0))
         absent = (pl.lit(None, pl.String).alias(role) for role in SPELLINGS if role not in batch.columns)
         batch = batch.with_columns(*absent, lon_text="lon", lat_text="lat", lon=number("lon"), lat=number("lat"))
         self._count("position", batch, pl.col("lon").is_null() | pl.col("lat").is_null(), "lon_text", "lat_text")
@@ -70,10 +84,13 @@ class _Sifting:
         if batch.is_empty():
             return
         lon = (lon + 180) % 360 - 180
-        found = batch.select(west=lon.min(), south=lat.min(), east=lon.max(), north=lat.max()).row(0)
-        self.bounds = (*np.minimum(self.bounds[:2], found[:2]), *np.maximum(self.bounds[2:], found[2:]))
+        self.read += len(batch)
         self._timed(pl.concat([batch.gather_every(len(batch) // SAMPLED_ROWS + 1), batch.tail(1)]))
         near = self._timed(batch.filter(self._scope.holds_place()))
+        self.cells = pl.concat(
+            [self.cells, near.select((lon / CELL_DEGREES).round(), (lat / CELL_DEGREES).round())]
+        ).unique()
+        self.vessels.update(near["mmsi"].unique().head(1000))
         timely = np.any([self._scope.holds_times(near[order].to_numpy()) for order in DATE_ORDERS], 0)
         near = near.filter(timely)
         self._count("MMSI", near, identifier().is_null(), "mmsi")
@@ -120,8 +137,9 @@ class _Sifting:
         # A time without its seconds is, at a guess, in the middle of its minute.
         rows = rows.with_columns(time=pl.col(order) + 30 * pl.col("to_the_minute")).drop(DATE_ORDERS).drop_nulls("time")
         rows = rows.filter(self._scope.holds_times(rows["time"].to_numpy()))
+        self.span = seen[0], seen[-1]
         span = f"from about {show_time(seen[0])} to {show_time(seen[-1])}"
-        self.account = f"{name}: {self._rows['position']:,} rows, {span}; {len(rows):,} near the imagery and its time"
+        self.account = f"{name}: {self.read:,} positions, {span}; {len(rows):,} near the imagery and its time"
         report(Note(self.account))
         self._kept.clear()
         if rows["to_the_minute"].any():
@@ -133,7 +151,9 @@ class _Sifting:
         if not fitting:
             problem = f"do not fit the date order {asked}" if asked else "have the day first in some rows, but not all"
             raise AisError(f"The dates in {self._table.name} {problem}. Use the file as it was published.")
-        if len(fitting) > 1 and "order" in self._examples and not self._table.day_first:
+        # As published, Danish dates are day first and padded. A spreadsheet may have turned any other kind around.
+        danish = self._table.danish and re.match(r"\d\d/\d\d/\d{4} \d\d:\d\d:", str(self._examples.get("order")))
+        if len(fitting) > 1 and "order" in self._examples and not danish:
             raise AisError(
                 f"In {self._table.name}, '{self._examples['order']}' could have the day or the month first. "
                 "Give the date order: dmy or mdy."

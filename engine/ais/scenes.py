@@ -13,14 +13,16 @@ from ..boxes import Array
 from ..errors import LayerError, OptionError
 from ..georef import near_longitude
 from ..ship_layer import Hulls, ShipsOnMap
-from ..times import parse_time
+from ..times import parse_time, read_moment
 
 MOST_SCENES = 2000
+ONE_MOMENT_SECONDS, ONE_PASS_SECONDS = 8, 600
 
 
 class Scene(NamedTuple):
     source: str
     time_s: float
+    to_the_minute: bool
     rows: list[int]
     hulls: Hulls
     footprint: shapely.Geometry  # in degrees, in one piece across the antimeridian
@@ -41,15 +43,18 @@ def read_scenes(ships: ShipsOnMap, time: str | None) -> list[Scene]:
     if len(timed) > MOST_SCENES:
         raise LayerError(f"{ships.source} is over the limit of {MOST_SCENES:,} images or times. Split it.")
     return [
-        Scene(source, time_s, rows, ships.hulls(rows), _footprint(ships, source, rows))
-        for source, time_s, rows in timed
+        Scene(source, *when, rows, ships.hulls(rows), _footprint(ships, source, rows)) for source, when, rows in timed
     ]
 
 
-def _timed(ships: ShipsOnMap, time: str | None) -> Iterator[tuple[str, float, list[int]]]:
+def _timed(ships: ShipsOnMap, time: str | None) -> Iterator[tuple[str, tuple[float, bool], list[int]]]:
+    if time:
+        own = {read_moment(str(row.values.get("acquired"))).dmy for row in (*ships.rows, *ships.searches)}
+        if np.ptp(list(filter(None, own)) or 0) > ONE_PASS_SECONDS:
+            raise OptionError(f"{ships.source} has images of different times. Leave the time out, or split the layer.")
     for source, rows in ships.by_source().items():
         if time:
-            yield source, parse_time(time, "The time"), rows
+            yield source, _when(time, "The time"), rows
             continue
         groups: dict[str, list[int]] = defaultdict(list)
         for row in rows:
@@ -63,8 +68,18 @@ def _timed(ships: ShipsOnMap, time: str | None) -> Iterator[tuple[str, float, li
                 f"{source or ships.source} has ships or imagery with no time in the field 'acquired'. "
                 "Give the time of the image, as in 2020-06-30T00:30:00Z."
             )
-        for text, members in groups.items():
-            yield source, parse_time(text, "The field 'acquired'"), members
+        merged: list[tuple[tuple[float, bool], list[int]]] = []
+        for when, members in sorted((_when(text, "The field 'acquired'"), rows) for text, rows in groups.items()):
+            if merged and when[0] - merged[-1][0][0] <= ONE_MOMENT_SECONDS:
+                merged[-1][1].extend(members)
+            else:
+                merged.append((when, members))
+        yield from ((source, when, members) for when, members in merged)
+
+
+def _when(text: str, what: str) -> tuple[float, bool]:
+    to_the_minute = read_moment(text).to_the_minute
+    return parse_time(text, what) + 30 * to_the_minute, to_the_minute
 
 
 def _footprint(ships: ShipsOnMap, source: str, rows: list[int]) -> shapely.Geometry:

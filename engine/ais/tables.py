@@ -16,22 +16,23 @@ import polars as pl
 import shapely
 
 from ..errors import AisError
+from ..protocol import Note, Report
 from .columns import NEEDED, recognise
 
 BATCH_CHARACTERS = 2**24
 BATCH_ROWS = 200_000
 HEADER_LINES, HEADER_CHARACTERS = 50, 20_000
 SEPARATORS = ",;\t|"
-FAULTS = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, pl.exceptions.PolarsError)
+FAULTS = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, csv.Error, pl.exceptions.PolarsError)
 
 
 class Table(NamedTuple):
     name: str
     batches: Iterator[pl.DataFrame]
-    day_first: bool = False  # its publisher is known to write dates so
+    danish: bool = False
 
 
-def tables_in(path: Path, done: Callable[[float], None]) -> Iterator[Table]:
+def tables_in(path: Path, done: Callable[[float], None], report: Report) -> Iterator[Table]:
     """Use each before asking for the next. `done` is told the share of the file that has been read."""
     if path.suffix.lower() in (".parquet", ".geoparquet"):
         yield Table(path.name, _parquet_batches(path))
@@ -50,8 +51,17 @@ def tables_in(path: Path, done: Callable[[float], None]) -> Iterator[Table]:
         names = _ending_in(names, ".csv", ".tsv") or _ending_in(names, ".txt")
         if not names:
             raise AisError(f"{path} holds no CSV file. Give AIS as CSV, zipped or not, or as Parquet.")
+        refusals = []
         for name in names:
-            yield _text_table(f"{name} in {path.name}", archive.open(name), advance)
+            try:
+                table = _text_table(f"{name} in {path.name}", archive.open(name), advance)
+            except AisError as error:
+                refusals.append(error)
+                report(Note(f"{name} in {path.name} is left out, as it is no table of positions.", warning=True))
+            else:
+                yield table
+        if len(refusals) == len(names):
+            raise refusals[0]
 
 
 @contextmanager
@@ -73,20 +83,31 @@ def _text_table(name: str, stream: IO[bytes], advance: Callable[[], None]) -> Ta
     roles = {place: role for role, place in recognise(header).items() if role != "point"}
     ours = separator.join(roles.get(place, f"_{place}") for place in range(len(header)))
 
+    def parsed(lines: str) -> pl.DataFrame:
+        content, columns = f"{ours}\n{lines}".encode(), list(roles.values())
+        return pl.read_csv(
+            content, separator=separator, columns=columns, infer_schema=False, truncate_ragged_lines=True
+        )
+
     def batches() -> Iterator[pl.DataFrame]:
         while lines := text.read(BATCH_CHARACTERS) + text.readline(HEADER_CHARACTERS):
             if lines.count('"') % 2:  # cut inside a quoted value
                 lines += text.readline(HEADER_CHARACTERS)
-            yield pl.read_csv(
-                f"{ours}\n{lines}".encode(),
-                separator=separator,
-                columns=list(roles.values()),
-                infer_schema=False,
-                truncate_ragged_lines=True,
-            )
+            try:
+                yield parsed(lines)
+            except pl.exceptions.ComputeError:
+                yield parsed(_requoted(lines, separator))
             advance()
 
-    return Table(name, batches(), day_first="station" in roles.values())
+    return Table(name, batches(), danish="station" in roles.values())
+
+
+def _requoted(lines: str, separator: str) -> str:
+    """AIS allows a quotation mark in a name, and not every publisher escapes it."""
+    mended = io.StringIO()
+    rows = (next(csv.reader([line], delimiter=separator)) for line in lines.split("\n") if line)
+    csv.writer(mended, delimiter=separator).writerows(rows)
+    return mended.getvalue()
 
 
 def _find_header(name: str, text: IO[str]) -> tuple[str, list[str]]:

@@ -11,13 +11,13 @@ import polars as pl
 
 from ..ground import bearing, moved, steps
 
-RECKONING_SECONDS = 600  # for which a moving vessel is carried on from one report; a still one stays for the hour
-GAP_SECONDS = 1800  # the longest between two reports that a moving vessel is interpolated over
+RECKONING_SECONDS = 600  # from its nearest report, beyond which a moving vessel's place is only a guess
+MOST_ERROR_M = 2000
 STILL, FASTEST = 0.3, 40  # metres a second
 STILL_M = 100
 FIX_M, DRIFT = 4, 0.01  # of a report, and how fast the place of a still vessel grows unsure, in metres a second
 BETWEEN_SHARE, BEYOND_SHARE = 0.12, 0.2  # of the distance run
-CLOCK_SECONDS, MINUTE_SECONDS = 4, 18  # of the image against a report, and of a time that lacks its seconds
+CLOCK_SECONDS, MINUTE_SECONDS = 4, 20  # of the image against a report, and of a time that lacks its seconds
 FRESH_SECONDS = 120  # for which a moving vessel's heading holds
 PARTICULARS = ("name", "type", "length", "ahead", "abeam")
 
@@ -35,6 +35,7 @@ class Vessel(NamedTuple):
     name: str | None
     kind: str | None
     age_s: float  # of the nearest report
+    guessed: bool
 
 
 class Fix(NamedTuple):
@@ -44,12 +45,13 @@ class Fix(NamedTuple):
     heading_deg: float | None
 
 
-def place_vessels(reports: pl.DataFrame, time_s: float) -> list[Vessel]:
+def place_vessels(reports: pl.DataFrame, time_s: float, to_the_minute: bool = False) -> list[Vessel]:
     """Those that can be placed. `reports` are in order of vessel and time."""
     age = pl.col("age")
     reports = reports.with_columns(age=pl.col("time") - time_s).unique(
         ["mmsi", "time"], keep="first", maintain_order=True
     )
+    reports = reports.with_columns(pl.col("to_the_minute") | to_the_minute)
     told = {name: pl.col(name).sort_by(age.abs(), maintain_order=True).drop_nulls().first() for name in PARTICULARS}
     reports = reports.with_columns(**{name: value.over("mmsi") for name, value in told.items()})
     nearest = reports.filter(age.abs().rank().over("mmsi", age > 0) <= 2)
@@ -64,10 +66,9 @@ def _place(rows: list[dict[str, Any]]) -> Vessel | None:
     fixes = [Fix(row["age"], step, _velocity(row), row["heading"]) for row, step in zip(rows, offsets)]
     fixes = _without_jumps(fixes)
     before, after = [fix for fix in fixes if fix.age_s <= 0], [fix for fix in fixes if fix.age_s > 0]
-    estimate = (before and after and _between(before[-1], after[0])) or _beyond(fixes)
-    if not estimate:
+    step, velocity, error_m = _between(before[-1], after[0]) if before and after else _beyond(fixes)
+    if error_m > MOST_ERROR_M:
         return None
-    step, velocity, error_m = estimate
     heading_deg = _heading_deg([*before[-1:], *after[:1]], velocity)
     centred = nearest["ahead"] is not None and not math.isnan(heading_deg)
     if centred:
@@ -75,7 +76,8 @@ def _place(rows: list[dict[str, Any]]) -> Vessel | None:
     lon, lat = moved(origin, step)[0].tolist()
     slip = velocity * (MINUTE_SECONDS if nearest["to_the_minute"] else CLOCK_SECONDS)
     told = (nearest["length"] or math.nan, nearest["name"], nearest["type"], abs(nearest["age"]))
-    return Vessel(nearest["mmsi"], lon, lat, centred, error_m, slip, abs(velocity), heading_deg, *told)
+    guessed = abs(nearest["age"]) > RECKONING_SECONDS and error_m > STILL_M
+    return Vessel(nearest["mmsi"], lon, lat, centred, error_m, slip, abs(velocity), heading_deg, *told, guessed)
 
 
 def _velocity(row: dict[str, Any]) -> complex | None:
@@ -93,13 +95,11 @@ def _without_jumps(fixes: list[Fix]) -> list[Fix]:
     return max(map(reachable, sorted(fixes, key=lambda fix: abs(fix.age_s))), key=len)
 
 
-def _between(first: Fix, last: Fix) -> tuple[complex, complex, float] | None:
+def _between(first: Fix, last: Fix) -> tuple[complex, complex, float]:
     """Place, velocity and error on the cubic that has the velocity of the report at each end."""
     gap_s, chord = last.age_s - first.age_s, last.step - first.step
     start, end = (chord if fix.velocity is None else fix.velocity * gap_s for fix in (first, last))
     run_m = max(abs(start), abs(end), abs(chord))
-    if gap_s > GAP_SECONDS and run_m > STILL_M:
-        return None
     t = -first.age_s / gap_s
     square, cube = 3 * chord - 2 * start - end, start + end - 2 * chord
     place, slope = first.step + t * (start + t * (square + t * cube)), start + t * (2 * square + 3 * t * cube)
@@ -108,15 +108,13 @@ def _between(first: Fix, last: Fix) -> tuple[complex, complex, float] | None:
     return place, slope / gap_s, FIX_M + t * (1 - t) * doubt_m
 
 
-def _beyond(fixes: list[Fix]) -> tuple[complex, complex, float] | None:
+def _beyond(fixes: list[Fix]) -> tuple[complex, complex, float]:
     fix, *others = sorted(fixes, key=lambda fix: abs(fix.age_s))
     velocity, seconds = fix.velocity, abs(fix.age_s)
     if velocity is None and others:
         velocity = (fix.step - others[0].step) / (fix.age_s - others[0].age_s)
     if velocity is None:  # it could be going anywhere, at a harbour's pace
-        return (fix.step, 0, FIX_M + 2 * seconds) if seconds <= RECKONING_SECONDS else None
-    if abs(velocity) >= STILL and seconds > RECKONING_SECONDS:
-        return None
+        return fix.step, 0, FIX_M + 2 * seconds
     velocity *= abs(velocity) >= STILL
     return fix.step - velocity * fix.age_s, velocity, FIX_M + seconds * (2 * DRIFT + BEYOND_SHARE * abs(velocity))
 

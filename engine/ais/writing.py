@@ -8,28 +8,10 @@ from typing import Any
 from osgeo import gdal, ogr
 
 from ..filling import drop_candidates
-from ..protocol import AIS_STATUS, SEARCHED_LAYER, SHIPS_LAYER, UNDETECTED_LAYER
-from ..schema import Row, append_rows, copy_layer, create_layer
+from ..protocol import SEARCHED_LAYER, SHIPS_LAYER, UNDETECTED_LAYER
+from ..schema import MATCH_FIELDS, SHAPEFILE_NAMES, VESSEL_FIELDS, Row, append_rows, copy_layer, create_layer
 from ..ship_layer import ShipsOnMap
 
-VESSEL_FIELDS = {
-    "mmsi": ogr.OFTInteger64,
-    "ais_name": ogr.OFTString,
-    "ais_type": ogr.OFTString,
-    "ais_length_m": ogr.OFTReal,
-    "ais_heading_deg": ogr.OFTReal,
-    "ais_speed_kn": ogr.OFTReal,
-    "ais_error_m": ogr.OFTReal,
-    "ais_age_s": ogr.OFTReal,
-}
-MATCH_FIELDS = {
-    AIS_STATUS: ogr.OFTString,
-    **VESSEL_FIELDS,
-    "ais_offset_m": ogr.OFTReal,
-    "ais_probability": ogr.OFTReal,
-    "ais_candidates": ogr.OFTString,
-    "length_mismatch": ogr.OFTInteger,
-}
 UNDETECTED_FIELDS = {**VESSEL_FIELDS, "source": ogr.OFTString, "acquired": ogr.OFTDateTime}
 
 
@@ -54,13 +36,12 @@ def write_match(
 
 def _write_ships(target: gdal.Dataset, ships: ShipsOnMap, findings: Mapping[int, Mapping[str, Any]]) -> ogr.Layer:
     source = ships.layer
-    matched_before = source.FindFieldIndex(AIS_STATUS, True) >= 0
     simple = all(row.shape is None or row.shape.geom_type == "Polygon" for row in ships.rows)
     layer = create_layer(target, SHIPS_LAYER, ships.crs, ogr.wkbPolygon if simple else ogr.wkbUnknown, {})
     taken, places = {"fid", "geom", *MATCH_FIELDS}, []
     for field in source.schema:
         name = field.GetName()
-        if matched_before and name in MATCH_FIELDS:
+        if ships.is_matched and SHAPEFILE_NAMES.get(name, name) in MATCH_FIELDS:
             places.append(-1)
             continue
         while name.lower() in taken:

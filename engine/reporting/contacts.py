@@ -54,21 +54,22 @@ def write_report(job: ReportJob, report: Report) -> None:
     rasters, scenes = _rasters(job.rasters, list(groups), Path(ships.file).parent), []
     side_px = int(np.clip(math.sqrt(OVERVIEW_PIXELS / max(len(groups), 1)), 300, 1400))
     for source, rows in groups.items():
-        if not rasters[source]:
-            report(
-                Note(f"There are no pictures of {source or 'the ships'}. Give its raster to get them.", warning=True)
-            )
-        mine = [vessel for vessel in vessels if (vessel.values["source"] or "") == source]
+        mine = [vessel for vessel in vessels if (vessel.values.get("source") or "") == source]
         scenes.append(_scene(ships, source, rows, mine, rasters[source], side_px))
         report(Working(len(scenes) / len(groups)))
     contacts = [contact for scene in scenes for contact in scene["contacts"]]
+    if unseen := sum(not contact["chip"] for contact in contacts):
+        report(
+            Note(f"There are no pictures of {unseen:,} of the ships. Give the raster that they are on.", warning=True)
+        )
     metadata = ships.metadata()
     page = render(
         "contacts.html",
         title=job.title or f"Contact report: {Path(ships.file).stem}",
         scenes=scenes,
         total=len(contacts),
-        statuses=AIS_STATUSES if ships.layer.FindFieldIndex(AIS_STATUS, True) >= 0 else (),
+        statuses=AIS_STATUSES if ships.is_matched else (),
+        knows_undetected=ships.record_layer(UNDETECTED_LAYER) is not None,
         counts=list(_counts(contacts)),
         review=Counter(row.values.get("status") for row in ships.rows),
         metadata=metadata,

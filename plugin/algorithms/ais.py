@@ -10,13 +10,14 @@ from qgis.core import (
     QgsProcessingOutputString,
     QgsProcessingParameterEnum,
     QgsProcessingParameterMultipleLayers,
+    QgsProcessingParameterVectorLayer,
 )
 
 from ...engine.protocol import AIS_STATUSES, DATE_ORDERS, MatchJob
 from ..branding import tr
 from ..client import run_in_worker
 from ..sources import file_of
-from .base import Algorithm, Inputs, Values, polygons, text
+from .base import Algorithm, Inputs, Values, is_as_on_disk, text
 from .destination import Destination, add_destination
 
 COUNTS = (*AIS_STATUSES, "undetected")
@@ -39,7 +40,7 @@ class MatchAlgorithm(Algorithm):
 
     def initAlgorithm(self, config: Values | None = None) -> None:
         self.add(
-            polygons("INPUT", tr("Ships"), optional=False),
+            QgsProcessingParameterVectorLayer("INPUT", tr("Ships"), [QgsProcessing.SourceType.TypeVectorPolygon]),
             QgsProcessingParameterMultipleLayers("AIS", tr("AIS files"), QgsProcessing.SourceType.TypeFile),
             text("TIME", tr("Time of the image, such as 2020-06-30T00:30:00Z")),
         )
@@ -56,14 +57,19 @@ class MatchAlgorithm(Algorithm):
     def prepare_job(self, inputs: Inputs) -> None:
         self._destination = Destination(inputs)
         order = self.parameterAsEnumString(inputs.values, "DATE_ORDER", inputs.context)
+        layer = inputs.layer("INPUT")
+        whole = file_of(layer) if is_as_on_disk(layer) else None
+        if whole and layer is not None and layer.subsetString():
+            # The vessels of the hidden ships would go to their neighbours, or count as undetected.
+            inputs.feedback.pushWarning(tr("The layer's filter is not used: every ship in its file is matched."))
         self._job = MatchJob(
-            inputs.layer_file("INPUT") or "",
+            whole or inputs.layer_file("INPUT") or "",
             inputs.paths("AIS"),
             self._destination.path,
             inputs.text("TIME") or None,
             order if order in DATE_ORDERS else None,
             inputs.flag("OVERWRITE"),
-            file_of(inputs.layer("INPUT")),
+            file_of(layer),
         )
 
     def processAlgorithm(

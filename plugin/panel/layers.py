@@ -63,6 +63,7 @@ def load_match(path: Path) -> QgsVectorLayer:
         project.removeMapLayers([each.id() for each in project.mapLayers().values() if each.source() == source])
         layer = QgsVectorLayer(source, label, "ogr")
         style(layer)
+        layer.setReadOnly()  # the next match replaces it
         _put_on_top(layer)
     return layer
 

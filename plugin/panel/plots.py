@@ -1,4 +1,4 @@
-"""Two small plots, in the colours of the theme."""
+"""Two small plots, in the colours of the theme, which a label is given and a bare widget is not."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from qgis.PyQt.QtCore import QPointF, QRectF, Qt
 from qgis.PyQt.QtGui import QPainter, QPaintEvent, QPen, QPolygonF
-from qgis.PyQt.QtWidgets import QWidget
+from qgis.PyQt.QtWidgets import QLabel
 
 from ..branding import tr
 
@@ -16,7 +16,7 @@ BINS_A_DECADE = 12
 TICKS = (2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000)
 
 
-class LengthHistogram(QWidget):
+class LengthHistogram(QLabel):
     """On a log scale, since a port has both dinghies and tankers."""
 
     def __init__(self) -> None:
@@ -53,7 +53,7 @@ def _place(length: float) -> float:
     return BINS_A_DECADE * math.log10(max(length, 1))
 
 
-class LossCurve(QWidget):
+class LossCurve(QLabel):
     def __init__(self) -> None:
         super().__init__(minimumHeight=110, visible=False)
         self.points: list[tuple[float, float]] = []
