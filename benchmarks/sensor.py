@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from ship_detector.engine.boxes import Array, corners
+from ship_detector.engine.cards import CARD_FILE, read_card
 from ship_detector.engine.training_jobs import Labelled
 from ship_detector.engine.windows import Window
 from ship_detector.training.datasets import read_labelled
@@ -61,11 +62,8 @@ def main() -> None:
     write_simulated(read_labelled(labelled, None, VALIDATION).scenes, work / "test")
 
     options = ["--minutes", given.minutes, "--device", "cpu", "--overwrite"]
-    print(
-        run_module("training.finetune", "--dataset", work / "few", *options, "--output", work / "tuned").splitlines()[
-            -2
-        ]
-    )
+    run_module("training.finetune", "--dataset", work / "few", *options, "--output", work / "tuned")
+    print(read_card(work / "tuned" / CARD_FILE).scores["summary"])
     print("| Model | Ships | AP50 | AP50-95 |\n|---|---|---|---|")
     for name, model in (("Bundled", []), ("Tuned", ["--model", work / "tuned"])):
         scores = json.loads(run_module("training.evaluate", "--dataset", work / "test", *model))

@@ -16,7 +16,7 @@ from .verdict import change_interval
 
 TUNED_SHARE = 0.5
 FAILING_AP50 = 0.3  # a base under this has little that is worth keeping
-CLEAR_CLASS_GAIN = 0.05
+CLEAR_CLASS_GAIN = 0.02
 
 
 def halfway(base: Network, tuned: Network) -> Network:

@@ -25,8 +25,9 @@ from .crops import Crop, Spot
 from .networks.head import Predictions
 from .recipes import Recipe
 
-BOX_GAIN, AXIS_GAIN, BINS_GAIN, CLASS_GAIN = 7.5, 2.5, 1.5, 1.5
+BOX_GAIN, AXIS_GAIN, BINS_GAIN, CLASS_GAIN = 7.5, 2.5, 1.5, 4
 CELLS_PER_SHIP = 10
+PRIOR_SHARE = 0.5  # of a common class's advantage, what sampling leaves; the network need not learn it
 UNLIKE = 4  # times an ignored ship's length
 LEAST_MISTAKE = 0.3  # summed squared error of the scores in a crop
 # Score mass per crop under which a batch counts as nearly empty; dividing by less would blow it up.
@@ -42,9 +43,13 @@ class Targets(NamedTuple):
     taught: Tensor
 
 
-def detection_loss(predictions: Predictions, crops: Sequence[Crop], recipe: Recipe) -> tuple[Tensor, list[Spot]]:
+def detection_loss(
+    predictions: Predictions, crops: Sequence[Crop], recipe: Recipe, class_counts: Sequence[int] = (1,)
+) -> tuple[Tensor, list[Spot]]:
     """The loss, and where each crop went most wrong."""
-    logits = predictions.logits.amax(2)
+    # It moves every class alike, or each ship would raise the class that leads until that one had them all.
+    logits = predictions.logits.mean(2)
+    logits = logits + (predictions.logits.amax(2) - logits).detach()
     targets, mistakes = _targets(predictions, logits.detach().sigmoid(), crops)
     # Counted ship by ship, one marina would outweigh a hundred crops of lone ships and of land.
     emphasis = logits.new_tensor([(recipe.crowd / max(len(crop.boxes), recipe.crowd)) ** 0.75 for crop in crops])
@@ -55,8 +60,9 @@ def detection_loss(predictions: Predictions, crops: Sequence[Crop], recipe: Reci
     weights = (targets.scores * taught)[positive]
     ship_loss = _geometry_loss(predictions, positive, targets.boxes[positive])
     if predictions.logits.shape[2] > 1:
+        prior = PRIOR_SHARE * logits.new_tensor(class_counts).clamp(min=1).log()
         ship_loss = ship_loss + CLASS_GAIN * functional.cross_entropy(
-            predictions.logits[positive], targets.labels[positive], ignore_index=-1, reduction="none"
+            predictions.logits[positive] + prior, targets.labels[positive], ignore_index=-1, reduction="none"
         )
     total = recipe.score_gain * score_loss + (weights * ship_loss).sum()
     weighed = [spot._replace(mistake=spot.mistake * float(emphasis[index])) for index, spot in mistakes]

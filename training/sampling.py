@@ -28,7 +28,11 @@ class CropSampler:
         self.scenes, self.recipe, self.seed = scenes, recipe, seed
         self.hard_spots: list[Spot] = []
         # Less than proportional, so that a few marinas do not crowd out every other kind of ship.
-        self._by_ships = np.cumsum([np.count_nonzero(~scene.difficult) ** 0.45 for scene in scenes])
+        counts = np.sum([scene.class_counts for scene in scenes], 0).clip(min=1)
+        rarity = np.append(np.sqrt(counts.max() / counts), 1)  # the last is for a ship of no class
+        self._by_ship = [np.cumsum(rarity[scene.labels] * ~scene.difficult) for scene in scenes]
+        ships = np.array([np.count_nonzero(~scene.difficult) for scene in scenes])
+        self._by_ships = np.cumsum([each[-1:].sum() for each in self._by_ship] / ships.clip(min=1) ** 0.55)
         self._by_rejected = np.cumsum([len(scene.rejected) for scene in scenes])
         self._backgrounds = [(index, part) for index, scene in enumerate(scenes) for part in scene.background]
         self._by_size = np.cumsum([part.area**0.5 for _, part in self._backgrounds])
@@ -77,7 +81,7 @@ class CropSampler:
     def _on_ship(self, rng: np.random.Generator) -> Spot:
         index = _weighted(self._by_ships, rng)
         scene = self.scenes[index]
-        ship = scene.boxes[rng.choice(np.flatnonzero(~scene.difficult))]
+        ship = scene.boxes[_weighted(self._by_ship[index], rng)]
         scale = self._scale_for(ship[LENGTH], rng)
         # On a ship too long for the crop, look anywhere along the deck.
         shift = rng.uniform(-1, 1) if ship[LENGTH] * scale > OVERSIZE * self.recipe.longest_ship_px else 0

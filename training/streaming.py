@@ -52,6 +52,7 @@ class WorkingScene:
         self.boxes, self.rejected = (boxes * (scale, scale, scale, scale, 1) for boxes in (scene.boxes, scene.rejected))
         self.difficult, self.labelled_from_px = scene.difficult, scene.labelled_from_px * scale
         self.labels = np.array([classes.index(name) if name in classes else -1 for name in scene.classes], int)
+        self.class_counts = np.bincount(self.labels[(self.labels >= 0) & ~self.difficult], minlength=len(classes))
         self.visible = None if scene.visible is None else scaled(scene.visible)
         self.taught = None  # as background, where no ship is
         if scene.complete is not None:

@@ -21,12 +21,14 @@ from .crops import Crop, Spot
 from .loss import detection_loss
 from .muon import Muon
 from .networks.blocks import GNCBLinear
+from .networks.head import score_layers
 from .networks.network import Network
 from .recipes import Recipe
 from .sampling import CropSampler, PatchSampler
 from .streaming import WorkingScene
 
 CPU_SHARDS = 2
+CLASS_RATE = 0.01
 CHECKPOINT_SECONDS = 10
 CHECKPOINT_SHARE = 0.01  # of the time, at most
 CURVE_POINTS = 400
@@ -73,7 +75,8 @@ class Trainer:
         self.sampler = (PatchSampler if recipe.epochs else CropSampler)(scenes, recipe, seed)
         self.progress = Progress()
         self.parameters = [weights for weights in network.parameters() if weights.requires_grad]
-        self.optimizers = _optimizers(network, self.parameters, recipe)
+        self._class_counts = np.sum([scene.class_counts for scene in scenes], 0).tolist()
+        self.optimizers = _optimizers(network, self.parameters, recipe, len(self._class_counts) > 1)
         self.scaler = torch.GradScaler(device.type, init_scale=1024, enabled=device.type == "cuda")
         # Layers this small spread badly over cores; half a batch on each half of them is faster.
         self._threads = 1 if device.type == "cuda" else min(CPU_SHARDS, torch.get_num_threads())
@@ -136,7 +139,7 @@ class Trainer:
         images = torch.from_numpy(np.stack([crop.pixels for crop in crops])).to(self.device).permute(0, 3, 1, 2) / 255
         with torch.autocast(self.device.type, torch.float16, enabled=self.scaler.is_enabled()):
             outputs = self.network.training_outputs(images, [torch.from_numpy(crop.boxes) for crop in crops])
-        losses, mistakes = zip(*(detection_loss(predictions, crops, self.recipe) for _, predictions in outputs))
+        losses, mistakes = zip(*(detection_loss(each, crops, self.recipe, self._class_counts) for _, each in outputs))
         total = sum(weight * loss for (weight, _), loss in zip(outputs, losses))
         gradients = torch.autograd.grad(self.scaler.scale(total), self.parameters, materialize_grads=True)
         return Shard(gradients, losses[0].item(), mistakes[0])
@@ -179,15 +182,24 @@ class Trainer:
         self.sampler.remember_mistakes([Spot(scene, np.array(point), *rest) for scene, point, *rest in notes["spots"]])
 
 
-def _optimizers(network: Network, parameters: Sequence[Tensor], recipe: Recipe) -> list[torch.optim.Optimizer]:
+def _optimizers(
+    network: Network, parameters: Sequence[Tensor], recipe: Recipe, several_classes: bool
+) -> list[torch.optim.Optimizer]:
     if not recipe.muon_rate:
         return [torch.optim.Adam(parameters, recipe.adam_rate)]
     # Muon suits hidden layers. The last layer of each of a head's branches is the only kind there with a bias.
     heads = [module for name, module in network.named_modules() if "head" in name.split(".")]
     outputs = {id(layer.weight) for layer in heads if isinstance(layer, torch.nn.Conv2d) and layer.bias is not None}
     hidden = {id(p): p for p in parameters if p.ndim == 4 and p.shape[1] > 1 and id(p) not in outputs}
-    rest = [p for p in parameters if id(p) not in hidden]
+    # Telling classes apart starts from nothing, even in a trained base.
+    scoring = {id(p): p for layer in score_layers(network.head) for p in layer.parameters() if several_classes}
+    rest = [p for p in parameters if id(p) not in hidden and id(p) not in scoring]
+    groups = [(rest, recipe.adam_rate), (list(scoring.values()), CLASS_RATE)]
     return [
         Muon(hidden.values(), recipe.muon_rate, weight_decay=0.03),
-        torch.optim.AdamW(rest, recipe.adam_rate, betas=(0.9, 0.99), weight_decay=0, foreach=True),
+        *(
+            torch.optim.AdamW(each, rate, betas=(0.9, 0.99), weight_decay=0, foreach=True)
+            for each, rate in groups
+            if each
+        ),
     ]
