@@ -194,7 +194,7 @@ def _optimizers(
     # Telling classes apart starts from nothing, even in a trained base.
     scoring = {id(p): p for layer in score_layers(network.head) for p in layer.parameters() if several_classes}
     rest = [p for p in parameters if id(p) not in hidden and id(p) not in scoring]
-    groups = [(rest, recipe.adam_rate), (list(scoring.values()), CLASS_RATE)]
+    groups: list[tuple[list[Tensor], float]] = [(rest, recipe.adam_rate), (list(scoring.values()), CLASS_RATE)]
     return [
         Muon(hidden.values(), recipe.muon_rate, weight_decay=0.03),
         *(

@@ -28,12 +28,13 @@ def scores_table(scores: Any) -> str:
     """A row for each set of scores: before and after a tuning, or each source of a bundled model."""
     names = {"before": tr("Before"), "after": tr("After")}
     columns = {"ap50": "AP50", "precision": tr("Precision"), "recall": tr("Recall")}
-    rows = [
+    rows: list[list[str]] = [
         [names.get(name, name), *(f"{values[key]:.2f}" for key in columns)]
         for name, values in (scores.items() if isinstance(scores, dict) else ())
         if _part(values, "ships") and all(isinstance(_part(values, key), (int, float)) for key in columns)
     ]
-    lines = ["".join(f"<td>{escape(cell)}</td>" for cell in cells) for cells in [["", *columns.values()], *rows]]
+    head = ["", *columns.values()]
+    lines = ["".join(f"<td>{escape(cell)}</td>" for cell in cells) for cells in (head, *rows)]
     return f"<table width='100%'><tr>{'</tr><tr>'.join(lines)}</tr></table>" if rows else ""
 
 

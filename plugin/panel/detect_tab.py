@@ -35,7 +35,7 @@ class DetectTab(QWidget):
     def __init__(self, canvas: QgsMapCanvas) -> None:
         super().__init__()
         self.run: Run | None = None
-        self.form = DetectForm(canvas)
+        self._canvas, self.form = canvas, DetectForm(canvas)
         self.preview = Preview(self.form)
         self.detect_button = button(tr("Detect"), "", self.detect)
         self.detect_button.setIcon(icon())
@@ -140,6 +140,7 @@ class DetectTab(QWidget):
         self._show_running(False)
         self.saving.emit("")
         self._live.remove()
+        self._canvas.refresh()  # removing a layer does not
         if results:
             layer = loaded_result(self._output)
             layer = load_result(self._output) if layer is None else layer

@@ -89,7 +89,7 @@ class TeachTab(QWidget):
             elif not self.result.reviewed:
                 lines.append(tr("No view is marked as fully reviewed, so any ship with no box is learnt as water."))
             elif (marked := self._ships_in_marked_views(self.result)) < SHIPS_FOR_A_VERDICT:
-                text = tr("A verdict takes about {1} ships in marked views, which have {0:,}.")
+                text = tr("Marked views hold {0:,}; a verdict takes about {1}.")
                 lines.append(text.format(marked, SHIPS_FOR_A_VERDICT))
             self.labels.say(" ".join(lines))
             self.name.setPlaceholderText(user_models().free_path(self._default_name(self.result)).name)

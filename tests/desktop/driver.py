@@ -127,6 +127,7 @@ def photograph(name):
     if pictures:
         dock = current_dock()
         iface.messageBar().clearWidgets()
+        canvas.refresh()
         for _ in range(2):
             QTest.qWait(400)
             chips = dock.review.gallery.chips
