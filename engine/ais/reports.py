@@ -74,10 +74,7 @@ class _Sifting:
             self._sift(batch)
 
     def _sift(self, batch: pl.DataFrame) -> None:
-        batch = batch.filter(pl.any_horizontal(pl.col("lon", "lat").cast(pl.String).str.len_bytes() > 0))
-        absent = (pl.lit(None, pl.String).alias(role) for role in SPELLINGS if role not in batch.columns)
-        batch = batch.with_columns(*absent, lon_text="lon", lat_text="lat", lon=number("lon"), lat=number("lat"))
-        self._count("position", batch, pl.col("lon").is_null() | pl.col("lat").is_null(), "lon_text", "lat_text")
+        batch = self._placed(batch)
         # 91 and 181 mean "not available", and so does the origin.
         lon, lat = pl.col("lon"), pl.col("lat")
         batch = batch.filter(lat.abs() <= 90, lon.is_between(-180, 360), (lat != 0) | (lon != 0))
@@ -97,7 +94,20 @@ class _Sifting:
         near = near.filter(is_vessel())
         self._kept.append(near.select(*list(MOMENTS)[1:], lon, lat, mmsi=identifier(), **particulars()))
 
+    def _placed(self, batch: pl.DataFrame) -> pl.DataFrame:
+        places = batch.select(pl.col("lon", "lat").cast(pl.Float64, strict=False))
+        if not any(places.null_count().row(0)):  # as published, which saves cleaning every row
+            self._rows["position"] += len(batch)
+            return batch.with_columns(places)
+        batch = batch.filter(pl.any_horizontal(pl.col("lon", "lat").cast(pl.String).str.len_bytes() > 0))
+        batch = batch.with_columns(lon_text="lon", lat_text="lat", lon=number("lon"), lat=number("lat"))
+        self._count("position", batch, pl.col("lon").is_null() | pl.col("lat").is_null(), "lon_text", "lat_text")
+        return batch
+
     def _timed(self, batch: pl.DataFrame) -> pl.DataFrame:
+        batch = batch.with_columns(
+            pl.lit(None, pl.String).alias(role) for role in SPELLINGS if role not in batch.columns
+        )
         date, time = (pl.col(role).cast(pl.String).str.strip_chars() for role in ("date", "time"))
         clock_only = time.str.contains(r"^\d\d?:")
         batch = batch.with_columns(text=pl.when(clock_only).then(date + " " + time).otherwise(time).fill_null(time))

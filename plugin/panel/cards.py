@@ -29,7 +29,7 @@ def scores_table(scores: Any) -> str:
     names = {"before": tr("Before"), "after": tr("After")}
     columns = {"ap50": "AP50", "precision": tr("Precision"), "recall": tr("Recall")}
     rows: list[list[str]] = [
-        [names.get(name, name), *(f"{values[key]:.2f}" for key in columns)]
+        [str(names.get(name, name)), *(f"{values[key]:.2f}" for key in columns)]
         for name, values in (scores.items() if isinstance(scores, dict) else ())
         if _part(values, "ships") and all(isinstance(_part(values, key), (int, float)) for key in columns)
     ]
