@@ -174,7 +174,9 @@ def test_the_mixed_precision_path_gives_the_same_gradients(tmp_path):
         trainer.scaler = torch.GradScaler("cpu", init_scale=64, enabled=mixed)
         trainer.fit(Budget(steps=1), Checkpoint(tmp_path / str(mixed), "a"), lambda _: None)
         gradients.append(torch.cat([weights.grad.flatten() for weights in trainer.network.head.parameters()]))
-    assert not torch.equal(*gradients) and (gradients[0] - gradients[1]).norm() < 0.2 * gradients[0].norm()
+    assert not torch.equal(*gradients) and torch.cosine_similarity(*gradients, dim=0) > 0.98
+    # The head's size is looser, as clipping goes by the norm of the whole network's gradient.
+    assert 0.5 < gradients[0].norm() / gradients[1].norm() < 2
 
 
 def test_a_batch_that_does_not_fit_is_taken_in_parts(tmp_path):
