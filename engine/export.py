@@ -7,11 +7,12 @@ from pathlib import Path
 from osgeo import gdal
 
 from .errors import LayerError
-from .filling import drop_candidates, is_result
+from .filling import is_result
 from .gdal_session import configure_gdal, failing_as
 from .georef import on_earth
 from .output import Output
 from .protocol import (
+    CANDIDATES_LAYER,
     COPY_KEY,
     REVIEWED_LAYER,
     SEARCHED_LAYER,
@@ -21,7 +22,7 @@ from .protocol import (
     Report,
     Written,
 )
-from .schema import copy_layer
+from .schema import copy_layer, drop_layer
 
 
 def export_ships(job: ExportJob, report: Report) -> None:
@@ -37,12 +38,12 @@ def export_ships(job: ExportJob, report: Report) -> None:
     output.check_for_copy([job.ships], on_earth(ships.GetSpatialRef()), job.overwrite)
 
     def copy(target: gdal.Dataset) -> None:
-        drop_candidates(target)
+        drop_layer(target, CANDIDATES_LAYER)
         for name in (SHIPS_LAYER, SEARCHED_LAYER, REVIEWED_LAYER, UNDETECTED_LAYER):
             if (layer := source.GetLayerByName(name)) is not None:
                 copy_layer(layer, target).SetMetadataItem(COPY_KEY, "yes")
-            elif target.GetLayerByName(name) is not None:
-                target.DeleteLayer(name)
+            else:
+                drop_layer(target, name)
 
     output.write(copy)
     output.tidy()

@@ -14,7 +14,7 @@ from .errors import OutputError
 from .georef import on_earth, reprojection
 from .journal import Journal
 from .protocol import CANDIDATES_LAYER, REVIEWED_LAYER, SEARCHED_LAYER, SHIPS_LAYER
-from .schema import RESULT_FORMAT, Row, append_rows, create_searched_layer, create_ships_layer, read_rows
+from .schema import RESULT_FORMAT, Row, append_rows, create_searched_layer, create_ships_layer, drop_layer, read_rows
 from .sieve import UNREVIEWED, candidates_layer, quoted, sieve
 from .standing import Standing
 
@@ -40,17 +40,12 @@ def reviewed_sources(dataset: gdal.Dataset) -> set[str | None]:
     return sources
 
 
-def drop_candidates(dataset: gdal.Dataset) -> None:
-    if dataset.GetLayerByName(CANDIDATES_LAYER) is not None:
-        dataset.DeleteLayer(CANDIDATES_LAYER)
-
-
 def fill(dataset: gdal.Dataset, results: Sequence[Result], failed: Sequence[str], update: bool) -> None:
     """Replace what is unreviewed: all of it, or with `update` only where these searches looked."""
     first = results[0].journal
     keeping = is_result(dataset) and (update or bool(reviewed_sources(dataset)))
     if not keeping:
-        drop_candidates(dataset)
+        drop_layer(dataset, CANDIDATES_LAYER)
         create_ships_layer(dataset, first.crs)
     elif not update:
         for name in (SHIPS_LAYER, candidates_layer(dataset).GetName()):
@@ -59,9 +54,9 @@ def fill(dataset: gdal.Dataset, results: Sequence[Result], failed: Sequence[str]
     crs = on_earth(ships.GetSpatialRef())
     if bool(crs) != bool(first.crs):
         raise OutputError("Rasters with and without a CRS cannot share one layer. Choose another output.")
-    searches = list(read_rows(dataset.GetLayerByName(SEARCHED_LAYER))) if keeping and update else []
-
+    searches: list[Row] = []
     if keeping and update:
+        searches += read_rows(dataset.GetLayerByName(SEARCHED_LAYER))
         done = {"", *(result.journal.provenance["source"] for result in results)}
         still = [name for name in (ships.GetMetadataItem("failed") or "").split(" | ") if name not in done]
         failed = list(dict.fromkeys([*still, *failed]))

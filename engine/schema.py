@@ -74,6 +74,11 @@ def create_searched_layer(dataset: gdal.Dataset, crs: osr.SpatialReference | Non
     return create_layer(dataset, SEARCHED_LAYER, crs, ogr.wkbMultiPolygon, dict.fromkeys(keys, ogr.OFTString))
 
 
+def drop_layer(dataset: gdal.Dataset, name: str) -> None:
+    if dataset.GetLayerByName(name) is not None:
+        dataset.DeleteLayer(name)
+
+
 def copy_layer(layer: ogr.Layer, target: gdal.Dataset) -> ogr.Layer:
     fields = {field.GetName(): field.GetType() for field in layer.schema}
     twin = create_layer(target, layer.GetName(), layer.GetSpatialRef(), layer.GetGeomType(), fields)

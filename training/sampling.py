@@ -27,11 +27,11 @@ class CropSampler:
     def __init__(self, scenes: Sequence[WorkingScene], recipe: Recipe, seed: int) -> None:
         self.scenes, self.recipe, self.seed = scenes, recipe, seed
         self.hard_spots: list[Spot] = []
-        # Less than proportional, so that a few marinas do not crowd out every other kind of ship.
         counts = np.sum([scene.class_counts for scene in scenes], 0).clip(min=1)
         rarity = np.append(np.sqrt(counts.max() / counts), 1)  # the last is for a ship of no class
         self._by_ship = [np.cumsum(rarity[scene.labels] * ~scene.difficult) for scene in scenes]
         ships = np.array([np.count_nonzero(~scene.difficult) for scene in scenes])
+        # Less than proportional, so that a few marinas do not crowd out every other kind of ship.
         self._by_ships = np.cumsum([each[-1:].sum() for each in self._by_ship] / ships.clip(min=1) ** 0.55)
         self._by_rejected = np.cumsum([len(scene.rejected) for scene in scenes])
         self._backgrounds = [(index, part) for index, scene in enumerate(scenes) for part in scene.background]

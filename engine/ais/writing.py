@@ -7,9 +7,17 @@ from typing import Any
 
 from osgeo import gdal, ogr
 
-from ..filling import drop_candidates
-from ..protocol import SEARCHED_LAYER, SHIPS_LAYER, UNDETECTED_LAYER
-from ..schema import MATCH_FIELDS, SHAPEFILE_NAMES, VESSEL_FIELDS, Row, append_rows, copy_layer, create_layer
+from ..protocol import CANDIDATES_LAYER, SEARCHED_LAYER, SHIPS_LAYER, UNDETECTED_LAYER
+from ..schema import (
+    MATCH_FIELDS,
+    SHAPEFILE_NAMES,
+    VESSEL_FIELDS,
+    Row,
+    append_rows,
+    copy_layer,
+    create_layer,
+    drop_layer,
+)
 from ..ship_layer import ShipsOnMap
 
 UNDETECTED_FIELDS = {**VESSEL_FIELDS, "source": ogr.OFTString, "acquired": ogr.OFTDateTime}
@@ -22,7 +30,7 @@ def write_match(
     undetected: Sequence[Row],
     metadata: Mapping[str, str],
 ) -> None:
-    drop_candidates(target)
+    drop_layer(target, CANDIDATES_LAYER)
     _write_ships(target, ships, findings).SetMetadata({**ships.metadata(), **metadata})
     append_rows(
         vessels := create_layer(target, UNDETECTED_LAYER, ships.crs, ogr.wkbPoint, UNDETECTED_FIELDS), undetected
@@ -30,8 +38,8 @@ def write_match(
     vessels.SetMetadata(dict(metadata))
     if (searched := ships.record_layer(SEARCHED_LAYER)) is not None:
         copy_layer(searched, target).SetMetadata({**searched.GetMetadata(), **metadata})
-    elif target.GetLayerByName(SEARCHED_LAYER) is not None:
-        target.DeleteLayer(SEARCHED_LAYER)
+    else:
+        drop_layer(target, SEARCHED_LAYER)
 
 
 def _write_ships(target: gdal.Dataset, ships: ShipsOnMap, findings: Mapping[int, Mapping[str, Any]]) -> ogr.Layer:
