@@ -2,6 +2,9 @@ ENV := $(CURDIR)/.dev/env
 PLUGINS := $(CURDIR)/.dev/plugins
 DEMO := .dev/demo
 IMAGE ?= $(DEMO)/synthetic-harbour.tif
+DATA ?= ../shared/ships
+PEER ?= ../shared/peer/yolo11n-obb-ships.pt
+SAHI := sahi==0.12.8 click fire termcolor tqdm
 
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
 CUDA ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo 1 || echo 0)
@@ -9,7 +12,7 @@ CUDA_WHEELS := torch==2.10.0 torchvision==0.25.0 ultralytics==8.4.25 "onnxruntim
 # Named for what the environment holds, so that it is rebuilt when that changes and only then.
 STAMP := .dev/env/built-$(CUDA)-$(firstword $(shell echo '$(CUDA_WHEELS)' | cat - environment.yml | cksum))
 
-.PHONY: env demo qgis test lint bench screenshots
+.PHONY: env demo qgis test lint bench screenshots zip
 
 # .dev/run runs a command in the environment. torch's CUDA wheel would load the system's libstdc++,
 # which is too old for conda's OpenCV and GDAL.
@@ -48,9 +51,14 @@ lint: env
 	.dev/run ruff check .
 	.dev/run ruff format --check .
 	cd "$(PLUGINS)" && ../run mypy --config-file ship_detector/pyproject.toml -p ship_detector
+	.dev/run bandit --quiet --ini .bandit --recursive __init__.py engine plugin training
+
+zip:
+	python3 .ci/package.py dist
 
 bench: env
-	.dev/run python -m benchmarks.scaling
+	test -d .dev/peer || .dev/run python -m pip install --quiet --no-deps --target .dev/peer $(SAHI)
+	.dev/run python -m benchmarks.peer "$(DATA)" "$(PEER)"
 	.dev/run python tests/desktop/launch.py benchmarks/panel.py
 	.dev/run python -m benchmarks.ais
 

@@ -26,6 +26,8 @@ dependencies:
   - pytorch=2.10.0=cpu*  # cpu
   - torchvision=0.25.0=cpu*  # cpu
   - ultralytics=8.4.25  # cpu
+  - distributed=2026
+  - bandit=1
   - hypothesis=6
   - mypy=1.20
   - pip
@@ -33,4 +35,5 @@ dependencies:
   - pytest=9
   - pytest-xdist=3
   - ruff=0.16
+  - setuptools>=77
   - xorg-xvfb-server=21  # linux

@@ -9,7 +9,7 @@ import time
 import zipfile
 from pathlib import Path
 
-from .scaling import build_scene, cost, detect
+from .commands import cost, detect
 
 HEADER = "MMSI,BaseDateTime,LAT,LON,SOG,COG,Heading,VesselName,IMO,CallSign,VesselType,Status,Length,Width,Draft\n"
 ROW_BYTES = 107
@@ -38,7 +38,8 @@ def main() -> None:
     megabytes = parser.parse_args().megabytes
     with tempfile.TemporaryDirectory() as name:
         folder, engine = Path(name), [sys.executable, "-m", "engine"]
-        cost(detect(scene := build_scene(folder, 45, striped=False)), folder)
+        cost([sys.executable, "-m", "training.synthetic", scene := folder / "port.tif", "--side", "6700"])
+        cost(detect(scene))
         small, day, zipped, matched = (folder / each for each in ("tenth.csv", "day.csv", "day.zip", "matched.gpkg"))
         write_day(small, megabytes / 10)
         write_day(day, megabytes)
@@ -51,9 +52,9 @@ def main() -> None:
         print(f"Counting the {lines:,} lines of {day.stat().st_size / 1e9:.2f} GB: {floor:.1f} s")
         options = ["--time", "2024-03-15T12:00:00Z", "--output", str(matched), "--overwrite"]
         for path in (small, day, zipped):
-            seconds, peak = cost([*engine, "match-ais", scene.with_suffix(".gpkg"), "--ais", path, *options], folder)
+            seconds, peak = cost([*engine, "match-ais", scene.with_suffix(".gpkg"), "--ais", path, *options])
             print(f"{path.name}: {seconds:.1f} s ({seconds / floor:.1f}x that), {peak:.0f} MB")
-        seconds, peak = cost([*engine, "report", matched, "--output", page := folder / "report.html"], folder)
+        seconds, peak = cost([*engine, "report", matched, "--output", page := folder / "report.html"])
         ships, size = page.read_text().count("<img"), page.stat().st_size / 1e6
         print(f"Report of {ships:,} ships: {seconds:.1f} s, {peak:.0f} MB; the file has {size:.0f} MB")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from .protocol import Settings
 
 FORMAT_VERSION = 1
 CARD_FILE, ONNX_FILE, WEIGHTS_FILE = "card.json", "model.onnx", "model.safetensors"
+HALF_FILE, GATE_FILE, SECOND_LOOK_FILE = "model.fp16.onnx", "gate.onnx", "second_look.onnx"
+NETWORK_FILES = (ONNX_FILE, HALF_FILE, GATE_FILE, SECOND_LOOK_FILE, WEIGHTS_FILE)
 BUNDLED = Path(__file__).resolve().parents[1] / "resources" / "models"
 DEFAULT_MODEL = "lim-yolo-n"
 DEFAULT_CONFIDENCE = 0.25  # for a model that states none; Ultralytics uses the same
@@ -30,6 +33,10 @@ class ModelCard:
     bands: tuple[int, ...] = ()
     stretch: tuple[float, ...] = ()
     raster_kind: str = ""
+    half_precision: bool = False  # whether there is such a copy, for a GPU
+    gate_threshold: float = 0  # the detector skips the cells that score under this; 0 where there is no gate
+    # The weights of the detector's logit, the second look's and 1 in the confidence's logit; () without a second look.
+    second_look: tuple[float, ...] = ()
     input: str = "red, green and blue as in an 8-bit picture, divided by 255"
     data: str = ""
     licence: str = ""
@@ -48,10 +55,20 @@ class ModelCard:
             raise ValueError("'magnification' must lie between 0.01 and 8")
         if not all(isinstance(band, int) for band in self.bands):
             raise ValueError("'bands' must be whole numbers")
+        if not 0 <= self.gate_threshold < 1:
+            raise ValueError("'gate_threshold' must lie between 0 and 1")
+        if len(self.second_look) not in (0, 3) or not math.isfinite(sum(self.second_look)):
+            raise ValueError("'second_look' must be three numbers, or none")
         Settings(bands=self.bands, stretch=self.stretch)
         for low, high in filter(None, (self.ship_length_px or (0, 0), self.pixel_size_m)):
             if not 0 < low < high:
                 raise ValueError("a range must be two rising numbers above 0")
+
+    @property
+    def parts(self) -> list[str]:
+        """The files that the model runs with, beside its detector."""
+        has = {HALF_FILE: self.half_precision, GATE_FILE: self.gate_threshold, SECOND_LOOK_FILE: self.second_look}
+        return [name for name, present in has.items() if present]
 
 
 def read_card(path: Path) -> ModelCard:

@@ -83,6 +83,11 @@ def run_command(command: Callable[[], int], on_interrupt: str = "Stopped.") -> i
     except ShipDetectorError as error:
         Console()(Failure(str(error)))
         return 1
+    except ImportError as error:
+        from .doctor import remedy_for
+
+        Console()(Failure(f"{error}. {remedy_for(error)}"))
+        return 1
     except KeyboardInterrupt:
         Console()(Note(on_interrupt, warning=True))
         return INTERRUPTED
@@ -98,7 +103,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _detect(arguments: argparse.Namespace) -> int:
     settings = Settings(**{item.name: getattr(arguments, item.name) for item in fields(Settings)})
-    options = {name: getattr(arguments, name) for name in ("device", "resume", "overwrite", "update", "summary")}
+    options = {
+        name: getattr(arguments, name) for name in ("device", "resume", "overwrite", "update", "summary", "scheduler")
+    }
     job = Job(arguments.rasters, arguments.output, settings, **options)
     stopped = "Stopped. What was found is kept in the .incomplete folder; --resume carries on."
     return run_command(lambda: 0 if work_for(job)(Console()) else 1, stopped)
@@ -116,6 +123,12 @@ def _picture(arguments: argparse.Namespace) -> int:
     draw_picture(arguments.raster, arguments.ships, arguments.output)
     print(f"Picture in {arguments.output}")
     return 0
+
+
+def _doctor(arguments: argparse.Namespace) -> int:
+    from .doctor import examine
+
+    return 0 if examine(print, arguments.training) else 1
 
 
 def numbers_option(kind: Callable[[str], float], what: str, metavar: str) -> dict[str, Any]:
@@ -161,10 +174,12 @@ def _parser() -> Parser:
     add("--land", metavar="LAYER", help="drop what lies inland of these polygons")
     add("--min-length", dest="min_length_m", type=float, metavar="METRES")
     add("--max-length", dest="max_length_m", type=float, metavar="METRES")
+    add("--dense", action="store_true", help="run the detector on every pixel, not only where its gate opens")
     add("--resume", action="store_true", help="carry on a stopped run, and skip finished outputs")
     add("--overwrite", action="store_true", help="replace an existing result, but for an analyst's decisions")
     add("--update", action="store_true", help="replace it only where this run searches")
     add("--summary", metavar="CSV", help="also write a table with a row for each raster")
+    add("--scheduler", metavar="ADDRESS", help="spread the rasters over this Dask cluster, which sees the same files")
 
     export = commands.add_parser("export", help="copy a reviewed result to any format, without its rejected boxes")
     export.set_defaults(run=partial(_run, ExportJob))
@@ -197,4 +212,8 @@ def _parser() -> Parser:
     picture.add_argument("raster", metavar="RASTER")
     picture.add_argument("ships", metavar="SHIPS")
     picture.add_argument("--output", required=True, metavar="PNG")
+
+    doctor = commands.add_parser("doctor", help="say what is installed and which device is used, and try a detection")
+    doctor.set_defaults(run=_doctor)
+    doctor.add_argument("--training", action="store_true", help="try the training packages too")
     return parser

@@ -14,10 +14,10 @@ PROBES_PX = np.array([2, 4, 6, 8])  # beyond each side of a box
 
 def outline(present: Array, window: Window) -> shapely.Geometry:
     """The cells of the window that hold any data, as one shape."""
+    if present.all():
+        return shapely.box(*window)
     rows, columns = (np.arange(0, size, CELL_PX) for size in present.shape)
     cells = np.logical_or.reduceat(np.logical_or.reduceat(present, rows, 0), columns, 1)
-    if cells.all():
-        return shapely.box(*window)
     row, edge = np.nonzero(np.diff(cells, axis=1, prepend=False, append=False))
     runs = np.stack([edge[::2], row[::2], edge[1::2], row[::2] + 1], 1) * CELL_PX + window[:2] * 2
     return shapely.union_all(shapely.box(*np.minimum(runs, window[2:] * 2).T)).simplify(0)

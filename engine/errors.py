@@ -32,3 +32,7 @@ class ModelError(ShipDetectorError):
 
 class OutputError(ShipDetectorError):
     """The result cannot be written."""
+
+
+class SetupError(ShipDetectorError):
+    """The packages could not be installed."""

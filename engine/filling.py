@@ -11,6 +11,7 @@ import shapely
 from osgeo import gdal, osr
 
 from .errors import OutputError
+from .gdal_session import first_column
 from .georef import on_earth, reprojection
 from .journal import Journal
 from .protocol import CANDIDATES_LAYER, REVIEWED_LAYER, SEARCHED_LAYER, SHIPS_LAYER
@@ -35,8 +36,7 @@ def reviewed_sources(dataset: gdal.Dataset) -> set[str | None]:
     sources = set()
     for name, condition in ((SHIPS_LAYER, f"NOT {UNREVIEWED}"), (REVIEWED_LAYER, "1")):
         if is_result(dataset) and dataset.GetLayerByName(name) is not None:
-            with dataset.ExecuteSQL(f"SELECT DISTINCT source FROM {name} WHERE {condition}") as rows:
-                sources |= {row.GetField(0) for row in rows}
+            sources.update(first_column(dataset, f"SELECT DISTINCT source FROM {name} WHERE {condition}"))
     return sources
 
 

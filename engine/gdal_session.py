@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 from osgeo import gdal, ogr, osr
 
@@ -46,8 +47,35 @@ def transaction(dataset: gdal.Dataset) -> Iterator[gdal.Dataset]:
         dataset.FlushCache()
         dataset.CommitTransaction()
     except BaseException:
-        for undo in (dataset.RollbackTransaction, dataset.Close):
-            with suppress(RuntimeError):
-                undo()
+        with suppress(RuntimeError):
+            dataset.RollbackTransaction()
+        with suppress(RuntimeError):
+            close(dataset)
         raise
-    dataset.Close()
+    close(dataset)
+
+
+def close(dataset: gdal.Dataset) -> None:
+    """Now, whoever else still refers to it. Before GDAL 3.8 only the destructor does that."""
+    dataset.Close() if hasattr(dataset, "Close") else gdal.Dataset.__swig_destroy__(dataset)
+
+
+def first_column(dataset: gdal.Dataset, query: str) -> list[Any]:
+    rows = dataset.ExecuteSQL(query)
+    try:
+        return [row.GetField(0) for row in rows]
+    finally:
+        dataset.ReleaseResultSet(rows)
+
+
+@contextmanager
+def raising() -> Iterator[None]:
+    """For a while only, since other plugins share these bindings in QGIS."""
+    with ExitStack() as undo:
+        for module in (gdal, ogr):
+            if hasattr(module, "ExceptionMgr"):  # from GDAL 3.7, and for this thread alone
+                undo.enter_context(module.ExceptionMgr())
+            elif not module.GetUseExceptions():
+                module.UseExceptions()
+                undo.callback(module.DontUseExceptions)
+        yield

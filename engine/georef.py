@@ -6,17 +6,22 @@ Points are arrays whose last axis is (x, y). Longitude comes before latitude.
 from __future__ import annotations
 
 import contextlib
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import shapely
 from osgeo import gdal, osr
-from pyproj import Geod
 from shapely.geometry.polygon import orient
 
 from .boxes import Array
 from .errors import RasterError
+
+with warnings.catch_warnings():
+    # In a venv, Debian's pyproj does not find PROJ's database. Geodesics need none.
+    warnings.filterwarnings("ignore", "Valid PROJ data directory")
+    from pyproj import Geod
 
 GEOD = Geod(ellps="WGS84")
 UNREFERENCED = (0, 1, 0, 0, 0, -1)  # where QGIS draws such a raster

@@ -60,13 +60,20 @@ class Imagery:
         self.striped: bool = block_width >= raster.columns or block_height == 1
         if self._palette is not None:
             self.bands = self.bands._replace(reason="palette")
+        self._as_stored = False
         with raster.reading():
             self._mask = self._choose_mask(every, chosen[0])
             self.stretch = self._choose_stretch(chosen, limits)
+        self._as_stored = len(chosen) == 3 and not self.stretch and self._mask is None and not any(self._nodata)
 
     def read(self, window: Window) -> Array:
         with self.raster.reading():
-            values, missing = self._read_values(window)
+            values = self._read_values(window)
+            if self._as_stored:
+                return values.transpose(1, 2, 0)
+            if self._palette is None and not values.any():
+                return np.zeros((window.height, window.width, 3), np.uint8)
+            missing = self._missing(values, window)
         if self._palette is not None:
             pixels = self._palette.take(values[0], 0, mode="clip")
         else:
@@ -77,10 +84,15 @@ class Imagery:
             pixels *= ~missing[..., None]
         return pixels
 
-    def _read_values(self, window: Window) -> tuple[Array, Array]:
-        place = (window.left, window.top, window.width, window.height)
-        values = self.raster.dataset.ReadAsArray(*place, band_list=list(self.bands.numbers))
-        values = values.reshape(-1, window.height, window.width)
+    def _read_values(self, window: Window) -> Array:
+        """(bands, rows, columns)."""
+        place, shape = (window.left, window.top, window.width, window.height), (window.height, window.width)
+        if self._as_stored:
+            values = np.empty((*shape, 3), np.uint8).transpose(2, 0, 1)
+            return self.raster.dataset.ReadAsArray(*place, buf_obj=values, band_list=list(self.bands.numbers))
+        return self.raster.dataset.ReadAsArray(*place, band_list=list(self.bands.numbers)).reshape(-1, *shape)
+
+    def _missing(self, values: Array, window: Window) -> Array:
         missing = np.zeros(values.shape[1:], bool) if self._palette is not None else ~values.any(0)
         if None not in self._nodata:
             # In every band: dark water often has the nodata value, 0, in one.
@@ -89,8 +101,8 @@ class Imagery:
         if values.dtype.kind != "u":
             missing |= ~((values > PLAUSIBLE[0]) & (values < PLAUSIBLE[1])).all(0)
         if self._mask is not None:
-            missing |= self._mask.ReadAsArray(*place) == 0
-        return values, missing
+            missing |= self._mask.ReadAsArray(window.left, window.top, window.width, window.height) == 0
+        return missing
 
     def _choose_mask(self, every: list[gdal.Band], first: gdal.Band) -> gdal.Band | None:
         if first.GetMaskFlags() == gdal.GMF_PER_DATASET:
@@ -116,7 +128,7 @@ class Imagery:
             return None
 
         def valid_values(window: Window) -> Array | None:
-            values, missing = self._read_values(window)
+            missing = self._missing(values := self._read_values(window), window)
             if values.dtype.kind in "iu":  # saturated, or undeclared fill
                 missing |= (values == np.iinfo(values.dtype).max).all(0)
             return None if missing.all() else np.where(missing, np.nan, values).astype(np.float32)

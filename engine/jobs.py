@@ -3,26 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache, partial
-from typing import TYPE_CHECKING
+from functools import partial
 
 from .protocol import ExportJob, Job, MatchJob, PreviewJob, Report, ReportJob, WorkerJob
-
-if TYPE_CHECKING:
-    from .detectors.loaded import Detectors
 
 Work = Callable[[Report], object]
 
 
 def work_for(job: WorkerJob) -> Work:
     if isinstance(job, Job):
+        from .detectors.loaded import shared_detectors
         from .pipeline import run_job
 
-        return partial(run_job, job, detectors=_detectors())
+        return partial(run_job, job, detectors=shared_detectors())
     if isinstance(job, PreviewJob):
+        from .detectors.loaded import shared_detectors
         from .preview import preview
 
-        return partial(preview, job, detectors=_detectors())
+        return partial(preview, job, detectors=shared_detectors())
     if isinstance(job, ExportJob):
         from .export import export_ships
 
@@ -36,10 +34,3 @@ def work_for(job: WorkerJob) -> Work:
 
         return partial(write_report, job)
     raise TypeError(f"{type(job).__name__} is not a job of the engine")
-
-
-@cache
-def _detectors() -> Detectors:
-    from .detectors.loaded import Detectors
-
-    return Detectors()

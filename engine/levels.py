@@ -27,7 +27,8 @@ class PixelSource(Protocol):
 
 
 def has_data(pixels: Array) -> Array:
-    present: Array = (pixels[..., 0] | pixels[..., 1] | pixels[..., 2]) > 0
+    values = np.ascontiguousarray(pixels).reshape(-1)  # neighbouring bytes combine far faster than strided bands
+    present: Array = ((values[:-2] | values[1:-1] | values[2:])[::3] > 0).reshape(pixels.shape[:2])
     return present
 
 
@@ -78,8 +79,10 @@ class Level:
         return np.asarray(image.transform(size, Image.Transform.AFFINE, coefficients, Image.Resampling.BICUBIC))
 
     def _resized(self, window: Window) -> Array:
-        pixels = np.zeros((window.height, window.width, 3), np.uint8)
         inside = window.clipped(self._upright)
+        if inside == window and 0 < window.area <= CHUNK_SIDE_PX**2 * self._zoom[0] * self._zoom[1]:
+            return self._resized_chunk(window)
+        pixels = np.zeros((window.height, window.width, 3), np.uint8)
         if inside.area:
             zoom_x, zoom_y = self._zoom[:2]
             width = inside.width if self.source.striped else math.ceil(CHUNK_SIDE_PX * zoom_x)

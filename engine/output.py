@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from osgeo import gdal, ogr, osr
 
 from .errors import OutputError
 from .filling import Result, is_result, reviewed_sources
-from .gdal_session import failing_as, transaction
+from .gdal_session import close, failing_as, transaction
 from .georef import on_earth, read_prj
 from .identity import IMAGERY_ID
 from .journal import WRITE_REMEDY
@@ -64,6 +65,7 @@ class Output:
                     "Choose another output, or delete that file."
                 )
 
+    @cached_property
     def identities(self) -> dict[str, str]:
         """Of the images that an existing GeoPackage is of, by name."""
         if self.driver != "GPKG" or not self.exists():
@@ -72,7 +74,7 @@ class Output:
 
     def check_same_imagery(self, name: str, identity: str, update: bool) -> None:
         """What is kept of a result must be of the same picture, not of a later one under its name."""
-        if identity and self.identities().get(name, "") not in ("", identity):
+        if identity and self.identities.get(name, "") not in ("", identity):
             with failing_as(OutputError, f"update {self.path}", "Choose another output, or delete that file."):
                 if update or name in reviewed_sources(self.open_record(gdal.OF_READONLY)):
                     raise OutputError(f"{self.path} holds ships of another image named {name}. Choose another output.")
@@ -173,7 +175,7 @@ class Output:
             layers=[SHIPS_LAYER],
             layerCreationOptions=self._options,
         )
-        converted.Close()
+        close(converted)
         with transaction(dataset):
             dataset.DeleteLayer(SHIPS_LAYER)
 

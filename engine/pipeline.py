@@ -7,9 +7,13 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
 
+from .boxes import Array
+from .cluster import Cluster
+from .detections import no_detections
 from .detectors.loaded import Detectors
 from .errors import OptionError, OutputError, OutsideAreaError, ShipDetectorError
 from .filling import Result, fill
@@ -19,7 +23,6 @@ from .journal import Journal
 from .output import Output
 from .protocol import Answer, Failure, Found, Job, Note, Progress, Report, Written, raster_name
 from .resumable import run_survey
-from .schema import Row
 from .summary import check_summary, searched_scenes, write_summary
 from .survey import Survey
 
@@ -35,8 +38,13 @@ def run_job(job: Job, report: Report, detectors: Detectors | None = None) -> boo
             raise OptionError("Only a GeoPackage can be updated, or hold candidates. End the output's name in .gpkg.")
         if job.summary:
             check_summary(Path(job.summary), dict(outputs), job.overwrite or job.resume or job.update)
-        report(Note(f"Running on {detectors.get(job.settings.model, job.device).device}"))
-        return _Batch(job, sources, detectors, report).run(outputs)
+        if not job.scheduler:
+            report(Note(f"Running on {detectors.get(job.settings.model, job.device).device}"))
+            return _Batch(job, sources, detectors, report).run(outputs)
+        report(Note(f"Running on the cluster at {job.scheduler}"))
+        with contextlib.closing(Cluster(job)) as cluster:
+            # This computer only plans and writes, so it needs no GPU.
+            return _Batch(replace(job, device="cpu"), sources, detectors, report, cluster).run(outputs)
     except (ShipDetectorError, OSError) as error:
         report(Failure(_explain(error)))
         return False
@@ -60,8 +68,11 @@ def _explain(error: Exception) -> str:
 
 
 class _Batch:
-    def __init__(self, job: Job, sources: list[str], detectors: Detectors, report: Report) -> None:
-        self.job, self.detectors, self.report = job, detectors, report
+    def __init__(
+        self, job: Job, sources: list[str], detectors: Detectors, report: Report, cluster: Cluster | None = None
+    ) -> None:
+        self.job, self.detectors, self.report, self.cluster = job, detectors, report, cluster
+        self._finished: dict[Output, bool] = {}
         uses = Counter(map(raster_name, sources))
         self.names = {path: raster_name(path) if uses[raster_name(path)] == 1 else path for path in sources}
         self.failed: dict[str, str] = {}  # with the reason
@@ -70,6 +81,8 @@ class _Batch:
         self._started, self._worked, self._ships = time.monotonic(), 0.0, 0
 
     def run(self, outputs: Sequence[tuple[Output, list[str]]]) -> bool:
+        if self.cluster:
+            self._send(self.cluster, outputs)
         for output, sources in outputs:
             try:
                 self._make(output, sources)
@@ -99,15 +112,27 @@ class _Batch:
                 unsearched = {"source": self.names[source], "outcome": outcome, "message": self.failed.get(source)}
                 yield scenes.get(self.names[source], unsearched) if source in written else unsearched
 
+    def _send(self, cluster: Cluster, outputs: Sequence[tuple[Output, list[str]]]) -> None:
+        for output, sources in outputs:
+            with contextlib.suppress(ShipDetectorError):  # making the output will report it
+                writable = self.job.overwrite or self.job.update or not output.exists()
+                for source in sources if writable and not self._is_skipped(output, sources) else ():
+                    cluster.send(source, self.names[source], output.workspace)
+
+    def _is_skipped(self, output: Output, sources: Sequence[str]) -> bool:
+        if output not in self._finished:
+            self._finished[output] = self.job.resume and output.exists() and self._is_finished(output, sources)
+        return self._finished[output]
+
     def _make(self, output: Output, sources: Sequence[str]) -> None:
-        if output.exists() and self.job.resume and self._is_finished(output, sources):
+        if self._is_skipped(output, sources):
             self.report(Written(str(output.path), None))
             return
         if output.exists() and not (self.job.overwrite or self.job.update):
             other = ", and lacks some of these rasters or had other settings" if self.job.resume else ""
             raise OutputError(f"{output.path} already exists{other}. Choose another output, or allow overwriting.")
         if self.job.identity and self.job.update:  # its layer may have been renamed since
-            earlier = (name for name, identity in output.identities().items() if identity == self.job.identity)
+            earlier = (name for name, identity in output.identities.items() if identity == self.job.identity)
             self.names[sources[0]] = next(earlier, self.names[sources[0]])
         output.check_replaceable(None if self.job.update else [self.names[source] for source in sources])
 
@@ -155,8 +180,10 @@ class _Batch:
         for warning in survey.warnings:
             self.report(Note(f"{survey.name}: {warning}", warning=True))
         journal = Journal(output.workspace, survey.raster.georef.crs, survey.provenance)
+        if self.cluster:
+            survey.provenance["device"], state = self.cluster.receive(source, journal), journal.load()
         # Carrying on gives the same result as starting again, so it needs no asking.
-        if state := journal.load():
+        elif state := journal.load():
             self.report(Note(f"Carrying on from {survey.search.fraction_done(state):.0%}"))
         elif self.job.resume and not self.job.overwrite and journal.rivals():
             raise OutputError(
@@ -164,14 +191,19 @@ class _Batch:
                 "or allow overwriting to start again."
             )
 
-        def report_progress(done: float, step: float, ships: list[Row]) -> None:
-            if self.job.live and ships and done < 1:
-                self.report(Found([ship.shape.wkb_hex for ship in ships if ship.shape]))
+        state = state or journal.start()
+
+        def report_progress(done: float, step: float, likely: Array) -> None:
+            if self.job.live and len(likely) and done < 1:
+                self.report(Found([ship.shape.wkb_hex for ship in survey.ship_rows(likely) if ship.shape]))
+            unsettled = int((~state.pending["cut"] & (state.pending["score"] >= survey.confidence)).sum())
             self._worked += step
             seconds, rasters_done = time.monotonic() - self._started, self._place[source] + done
             seconds_left = seconds * (len(self.names) - rasters_done) / self._worked if seconds > 1 else None
-            self.report(Progress(rasters_done / len(self.names), self._ships + journal.ships, seconds_left))
+            self.report(Progress(rasters_done / len(self.names), self._ships + journal.ships + unsettled, seconds_left))
 
-        footprint = run_survey(survey, journal, state or journal.start(), report_progress)
+        footprint = run_survey(survey, journal, state, report_progress)
+        if self.cluster:
+            report_progress(1, 1, no_detections())
         self._ships += journal.ships
         return Result(journal, footprint)

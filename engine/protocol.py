@@ -40,6 +40,7 @@ class Settings:
     land: str | None = None
     min_length_m: float | None = None
     max_length_m: float | None = None
+    dense: bool = False  # run the detector on every pixel, not only where its gate opens
 
     def __post_init__(self) -> None:
         shortest, longest = self.min_length_m or 0, math.inf if self.max_length_m is None else self.max_length_m
@@ -92,6 +93,7 @@ class Job(WorkerJob):
     summary: str | None = None
     live: bool = False  # report ships as they are found
     identity: str = ""  # of the one raster, if that is a stand-in such as a download
+    scheduler: str | None = None  # the address of a Dask cluster to search on
 
 
 @dataclass(frozen=True)

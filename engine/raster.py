@@ -64,8 +64,10 @@ class Raster:
         times = []
         for name in self.dataset.GetFileList():
             if name.endswith("MTD_TL.xml"):
-                with gdal.VSIFile(name, "rb") as file:
-                    times += re.findall(r"<SENSING_TIME[^>]*>([^<]+)", file.read().decode(errors="replace"))
+                file = gdal.VSIFOpenL(name, "rb")
+                text = gdal.VSIFReadL(1, gdal.VSIStatL(name).size, file).decode(errors="replace")
+                gdal.VSIFCloseL(file)
+                times += re.findall(r"<SENSING_TIME[^>]*>([^<]+)", text)
         return times[:1]
 
     def file_stamps(self) -> list[tuple[str, int, int]]:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from osgeo import gdal, ogr
 
 from .errors import OutputError
-from .gdal_session import failing_as, transaction
+from .gdal_session import failing_as, first_column, raising, transaction
 from .protocol import CANDIDATES_LAYER, COPY_KEY, REVIEWED_LAYER, SEARCHED_LAYER, SHIPS_LAYER
 from .sieve import UNREVIEWED, quoted, sieve
 
@@ -141,8 +141,7 @@ class Review:
     @contextmanager
     def _opened(self, mode: int, action: str) -> Iterator[gdal.Dataset]:
         remedy = "Check that it is still there, that you may write to it, and that the disk has room."
-        # Other plugins share these bindings, so failures raise only in here.
-        with gdal.ExceptionMgr(), ogr.ExceptionMgr(), failing_as(OutputError, f"{action} {self.path}", remedy):
+        with raising(), failing_as(OutputError, f"{action} {self.path}", remedy):
             yield gdal.OpenEx(self.path, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR | mode, ["GPKG"])
 
 
@@ -157,8 +156,7 @@ def _among(fids: Iterable[int]) -> str:
 def _select(dataset: gdal.Dataset, columns: str, rest: str) -> list[list[Any]]:
     """As one JSON text, which is ten times as fast as the bindings' rows."""
     query = f"SELECT json_group_array(json(row)) FROM (SELECT json_array({columns}) AS row {rest})"
-    with dataset.ExecuteSQL(query) as rows:
-        return json.loads(rows.GetNextFeature().GetField(0))
+    return json.loads(first_column(dataset, query)[0])
 
 
 def _ships(dataset: gdal.Dataset, layer: str, condition: str = "") -> list[Ship]:

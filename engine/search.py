@@ -1,34 +1,39 @@
-"""The search itself: windows at each scale, coarsest first, merged as the finest scale moves down."""
+"""The search itself: windows at each scale, read in one pass, examined on several threads, and merged in order."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import shapely
 
-from . import coverage
-from .boxes import LENGTH, WIDTH, Array, corners, envelopes
+from .boxes import LENGTH, Array
 from .detections import no_detections
 from .detectors import Detector
-from .detectors.layouts import ship_labels
+from .examining import SEAM_SLACK_PX, Examiner, View
 from .grid import Grid
-from .levels import Level, PixelSource, has_data
-from .merge import WEAKEST_RIVAL, fuse, settle
-from .scales import LONGEST_SHIP_M, SURE_LENGTH
+from .levels import Level, PixelSource
+from .merge import settle
+from .reduced import ReducedLevel
+from .scales import LONGEST_SHIP_M, STEP, SURE_LENGTH
 from .windows import ALIGN_PX, Window, cores
 
 HALO_PX = 64
-SEAM_SLACK_PX = 16  # two windows may each place a centre on the other's side of the seam
 HANDOVER = 0.75  # a coarser scale reports ships from this share of the longest that the finer one knows
 READ_COST = 0.15  # of a source pixel, against a pixel through the network
+REDUCED_ROWS = 448  # in a core of a reduced level; all of its row waits in memory
+WIDEST_REDUCED_PX = 100_000
+COARSE_FROM_M = 0.9
+READ_AHEAD = 3  # windows, beyond those being examined
 
 
 class Step(NamedTuple):
-    level: Level
+    level: Level | ReducedLevel
     core: Window
     shortest_px: float  # on the grid
 
@@ -52,104 +57,113 @@ class Search:
         confidence: float,
         area: shapely.Geometry | None = None,
         candidates: float | None = None,
+        dense: bool = False,
     ) -> None:
-        """It also yields boxes from the score `candidates` up to the confidence."""
-        self._lowest = min(candidates or confidence, confidence)
+        """It also yields boxes from the score `candidates` up to the confidence. A `dense` one uses no gate."""
         self.grid, self.detector, self.confidence, self.area = grid, detector, confidence, area
         self.halo_px = min(HALO_PX, detector.window_px // 4 // ALIGN_PX * ALIGN_PX)
-        self._labels = ship_labels(detector.card)
-        ordered = sorted(set(scales))
-        self.finest = ordered[-1]
-        self.steps: list[Step] = []
-        for scale, finer in zip(ordered, [*ordered[1:], math.inf]):
-            level = Level(source, grid, scale)
-            shortest_px = HANDOVER * detector.card.ship_length_px[1] / finer
-            self.steps += [Step(level, core, shortest_px) for core in self._cores(level)]
-        costs = np.cumsum([0] + [step.core.area * (1 + READ_COST / step.level.scale**2) for step in self.steps])
-        self.cost_px = float(costs[-1])
+        self.examine = Examiner(detector, min(candidates or confidence, confidence), self.halo_px, dense)
+        self.finest, self._coarsest = max(scales), min(scales)
+        self._reduced: dict[Level | ReducedLevel, ReducedLevel] = {}  # by the level that feeds each
+        self.steps = self._plan(source, sorted(set(scales), reverse=True))
+        self._last_steps = {step.level: step for step in self.steps}
+        reads = [READ_COST / step.level.scale**2 * isinstance(step.level, Level) for step in self.steps]
+        costs = np.cumsum([0] + [step.core.area * (1 + read) for step, read in zip(self.steps, reads)])
         self._done_after = costs / max(costs[-1], 1)
+        # Before each step, the height above which nothing more can be found.
+        reaches = [(step.core.top - 2 * self.halo_px - SEAM_SLACK_PX) / step.level.scale for step in self.steps]
+        self._frontiers = np.minimum.accumulate([math.inf, *reaches[::-1]])[::-1]
 
     def fraction_done(self, state: SearchState) -> float:
         return float(self._done_after[state.steps_done])
 
-    def run(self, state: SearchState) -> Iterator[Array]:
-        """Advance `state` a window at a time, yielding the ships that have become final."""
-        while state.steps_done < len(self.steps):
-            step = self.steps[state.steps_done]
-            found, searched = self._search_core(step.level, step.core)
-            if step.level is not self.steps[0].level:
+    def run(self, state: SearchState, glimpse: Callable[[Array], None] | None = None) -> Iterator[Array]:
+        """Advance `state` a window at a time, yielding the ships that have become final.
+
+        That waits for the coarser scales, so `glimpse` gets each window's likely ships at once.
+        """
+        for step, (found, searched) in self._examined(self.steps[state.steps_done :]):
+            if step.level.scale != self._coarsest:
                 found["cut"] |= found["box"][:, LENGTH] > SURE_LENGTH * self.detector.card.ship_length_px[1]
             found["box"][:, :4] /= step.level.scale
-            state.pending = np.concatenate([state.pending, found[self._plausible(found["box"], step)]])
+            found = found[self._plausible(found["box"], step)]
+            state.pending = np.concatenate([state.pending, found])
             if step.level.scale == self.finest:
                 state.searched += [shapely.transform(part, lambda points: points / self.finest) for part in searched]
             state.steps_done += 1
-            if state.steps_done == len(self.steps) or self.steps[state.steps_done].level is not step.level:
-                step.level.release()
+            if glimpse:
+                glimpse(self._in_area(found[~found["cut"] & (found["score"] >= self.confidence)]))
 
-            ships = no_detections()
-            if (frontier_y := self._frontier(step, state.steps_done)) is not None:
+            ships, (before, frontier_y) = no_detections(), self._frontiers[state.steps_done - 1 : state.steps_done + 1]
+            if frontier_y > max(before, 0):
                 ships, state.pending = settle(state.pending, frontier_y, self.confidence)
                 state.searched = [shapely.union_all(state.searched).simplify(0)]
-            yield ships if self.area is None else ships[shapely.intersects_xy(self.area, *ships["box"][:, :2].T)]
+            yield self._in_area(ships)
 
-    def _cores(self, level: Level) -> list[Window]:
+    def view(self, step: Step) -> View:
+        level, window = step.level, step.core.grown(self.halo_px).clipped(step.level.extent)
+        coarse = level.scale < self.finest or (self.grid.pixel_size_m or 0) > COARSE_FROM_M
+        return View(level.read(window), window, step.core, level.extent, step.shortest_px * level.scale, coarse)
+
+    def _examined(self, steps: Sequence[Step]) -> Iterator[tuple[Step, tuple[Array, list[shapely.Geometry]]]]:
+        """In order. Reading stays on this thread, as a GDAL dataset serves one, and a JPEG only goes forward."""
+        waiting: deque[tuple[Step, Future[tuple[Array, list[shapely.Geometry]]]]] = deque()
+        threads = ThreadPoolExecutor(self.detector.threads)
+        try:
+            for step in steps:
+                waiting.append((step, threads.submit(self.examine, view := self.view(step))))
+                if reduced := self._reduced.get(step.level):
+                    reduced.take(view.pixels, view.window, step.core)
+                if step is self._last_steps[step.level]:
+                    step.level.release()
+                while waiting and (len(waiting) > self.detector.threads + READ_AHEAD or waiting[0][1].done()):
+                    yield waiting[0][0], waiting.popleft()[1].result()
+            yield from ((step, future.result()) for step, future in waiting)
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    def _plan(self, source: PixelSource, scales: Sequence[float]) -> list[Step]:
+        """A level that reads the source comes whole. One that is reduced from another follows it down the image."""
+        level: Level | ReducedLevel = Level(source, self.grid, scales[0])
+        steps = [Step(level, core, 0) for core in self._cores(level)]
+        reducible = self.area is None and level.extent.width <= WIDEST_REDUCED_PX
+        for scale in scales[1:]:
+            finer, shortest_px = level, HANDOVER * self.detector.card.ship_length_px[1] / level.scale
+            if reducible and math.isclose(finer.scale, STEP * scale):
+                level = self._reduced[finer] = ReducedLevel(finer, scale)
+                steps = self._woven(steps, finer, [Step(level, core, shortest_px) for core in self._cores(level)])
+            else:
+                level = Level(source, self.grid, scale)
+                steps = [*(Step(level, core, shortest_px) for core in self._cores(level)), *steps]
+        return steps
+
+    def _woven(self, steps: Sequence[Step], finer: Level | ReducedLevel, coarse: Sequence[Step]) -> list[Step]:
+        """Each coarse step as soon as the finer level has been read under its window."""
+        woven, waiting = [], deque(coarse)
+        for step in steps:
+            woven.append(step)
+            if step.level is finer and step.core.right == finer.extent.right:
+                read_to = math.inf if step.core.bottom == finer.extent.bottom else step.core.bottom
+                while waiting and (waiting[0].core.bottom + self.halo_px) * STEP <= read_to:
+                    woven.append(waiting.popleft())
+        return woven
+
+    def _cores(self, level: Level | ReducedLevel) -> list[Window]:
         side_px = self.detector.window_px - 2 * self.halo_px
-        if self.area is None:
-            fits = max(level.extent.width, level.extent.height) <= self.detector.window_px
-            return [level.extent] if fits else cores(level.extent, side_px)
+        if self.area is None or isinstance(level, ReducedLevel):
+            if max(level.extent.width, level.extent.height) <= self.detector.window_px:
+                return [level.extent]
+            return cores(level.extent, side_px, min(side_px, REDUCED_ROWS) if level in self._reduced.values() else 0)
         area = shapely.transform(self.area, lambda points: points * level.scale)
         region = Window.around(area.bounds).clipped(level.extent)
         level.expect(region.grown(self.halo_px + 2 * ALIGN_PX))
         shapely.prepare(area)
         return [core for core in cores(region, side_px) if area.intersects(shapely.box(*core))]
 
-    def _frontier(self, step: Step, following: int) -> float | None:
-        """At the end of a row of the finest scale: the height above which nothing more can be found."""
-        if following == len(self.steps):
-            return math.inf
-        next_top = self.steps[following].core.top
-        if step.level.scale == self.finest and next_top > step.core.top:
-            return (next_top - 2 * self.halo_px - SEAM_SLACK_PX) / self.finest
-        return None
+    def _in_area(self, ships: Array) -> Array:
+        return ships if self.area is None else ships[shapely.intersects_xy(self.area, *ships["box"][:, :2].T)]
 
     def _plausible(self, boxes: Array, step: Step) -> Array:
         length_m = boxes[:, LENGTH] * (self.grid.pixel_size_m or 0)
         plausible: Array = (boxes[:, LENGTH] >= step.shortest_px) & (length_m <= 1.2 * LONGEST_SHIP_M)
         return plausible
-
-    def _search_core(self, level: Level, core: Window) -> tuple[Array, list[shapely.Geometry]]:
-        window = core.grown(self.halo_px).clipped(level.extent)
-        pixels = level.read(window)
-        present = has_data(pixels)
-        if not present[core.slices_in(window)].any():
-            return no_detections(), []
-        found = self.detector.detect(pixels, self._lowest * WEAKEST_RIVAL)
-        if len(found) >= self.detector.most_detections and max(core.width, core.height) > 2 * ALIGN_PX:
-            # The model's own list is full, so there may be more: look at a smaller part at a time.
-            halves = cores(core, max(core.width, core.height) // 2 + ALIGN_PX // 2)
-            found = np.concatenate([self._search_core(level, part)[0] for part in halves])
-        else:
-            found = found[np.isin(found["label"], self._labels) & (found["box"][:, WIDTH] > 0.5)]
-            found = fuse(found)
-            # Now, so that a box which will not be reported cannot displace one that would.
-            found = self._place(found[found["score"] >= self._lowest], present, window, core, level.extent)
-        return found, [coverage.outline(present[core.slices_in(window)], core)]
-
-    @staticmethod
-    def _place(found: Array, present: Array, window: Window, core: Window, extent: Window) -> Array:
-        """Keep the boxes that this core answers for, flag those that are cut, and move them to the level."""
-        boxes = found["box"]
-        x, y = np.floor(corners(boxes * (1, 1, 0.5, 0.5, 1))).astype(int).T
-        on_data = present[y.clip(0, window.height - 1), x.clip(0, window.width - 1)].any(0)
-        found["truncated"] = coverage.cut_by_gap(boxes, present)
-        boxes[:, :2] += window[:2]
-
-        outwards = np.array([-1, -1, 1, 1])
-        seams = np.array(window) != np.array(extent)
-        found["cut"] = (((envelopes(boxes) - window) * outwards > -2) & seams).any(1)
-        # The corners of a slanting box stand clear of the hull, so the raster's edge must reach further in.
-        hull = envelopes(boxes * (1, 1, 1, 0.5, 1))
-        found["truncated"] |= ((hull - extent) * outwards > -1.5).any(1)
-        mine = ((np.tile(boxes[:, :2], 2) - core) * outwards <= SEAM_SLACK_PX).all(1)
-        return found[mine & on_data]

@@ -72,7 +72,14 @@ class Survey:
             if self.land.is_empty:
                 self.warnings.append("The land layer has no polygon on this raster, so it removes nothing.")
         self.search = Search(
-            self.imagery, self.grid, detector, self.scales, self.confidence, self.area, settings.candidates
+            self.imagery,
+            self.grid,
+            detector,
+            self.scales,
+            self.confidence,
+            self.area,
+            settings.candidates,
+            settings.dense,
         )
         self.provenance = self._provenance()
 

@@ -6,8 +6,11 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 # Windows start on multiples of this, so the network's strides fall on the same pixels in every one.
 ALIGN_PX = 32
+OUTWARDS = np.array([-1, -1, 1, 1])  # for the left, top, right and bottom
 
 
 class Window(NamedTuple):
@@ -35,6 +38,11 @@ class Window(NamedTuple):
     def grown(self, margin_px: int) -> Window:
         return Window(self.left - margin_px, self.top - margin_px, self.right + margin_px, self.bottom + margin_px)
 
+    def aligned(self, step_px: int) -> Window:
+        """Grown to multiples of the step."""
+        left, top, right, bottom = self
+        return Window(left - left % step_px, top - top % step_px, right + -right % step_px, bottom + -bottom % step_px)
+
     def clipped(self, to: Window) -> Window:
         return Window(
             max(self.left, to.left), max(self.top, to.top), min(self.right, to.right), min(self.bottom, to.bottom)
@@ -55,13 +63,15 @@ def blocks(region: Window, width_px: int, height_px: int) -> Iterator[Window]:
             yield Window(left, top, left + width_px, top + height_px).clipped(region)
 
 
-def cores(region: Window, largest_px: int) -> list[Window]:
+def cores(region: Window, largest_px: int, tallest_px: int = 0) -> list[Window]:
     """Aligned blocks of nearly equal size, so that the last of a row is not a sliver."""
     aligned = region._replace(left=region.left // ALIGN_PX * ALIGN_PX, top=region.top // ALIGN_PX * ALIGN_PX)
-    most = max(largest_px // ALIGN_PX, 1)
 
-    def even_side(length_px: int) -> int:
+    def even_side(length_px: int, most_px: int) -> int:
         units = math.ceil(length_px / ALIGN_PX)
-        return math.ceil(units / math.ceil(units / most)) * ALIGN_PX
+        return math.ceil(units / math.ceil(units / max(most_px // ALIGN_PX, 1))) * ALIGN_PX
 
-    return list(blocks(aligned, even_side(aligned.width), even_side(aligned.height))) if region.area else []
+    if not region.area:
+        return []
+    width_px, height_px = even_side(aligned.width, largest_px), even_side(aligned.height, tallest_px or largest_px)
+    return list(blocks(aligned, width_px, height_px))

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import BinaryIO
 
+from .doctor import remedy_for
 from .errors import ShipDetectorError
 from .jobs import Work, work_for
 from .protocol import FINISH_EARLY, IDLE_SECONDS, Done, Event, Failure, decode_job, encode_event
@@ -35,7 +36,7 @@ def serve(load: Callable[[str, threading.Event], Work], idle_seconds: float = 0)
         # Before the listener: on Windows, loading some libraries blocks while a thread reads standard input.
         work = load(lines.readline().decode(), finish)
     except ImportError as error:
-        report(Failure(f"{sys.executable} cannot run this job: {error}. Install that package, or set another Python."))
+        report(Failure(f"{sys.executable} cannot run this job: {error}. {remedy_for(error)}"))
         return 1
     threading.Thread(target=_listen, args=(lines, jobs, finish), daemon=True).start()
     while True:

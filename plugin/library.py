@@ -12,11 +12,11 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from ..engine.cards import CARD_FILE, ONNX_FILE, WEIGHTS_FILE, bundled_models, locate_model
+from ..engine.cards import CARD_FILE, NETWORK_FILES, ONNX_FILE, bundled_models, locate_model
 from ..engine.errors import ModelError
 from ..engine.identity import TRAINED_IMAGERY
 
-SHARED_FILES = (CARD_FILE, ONNX_FILE, WEIGHTS_FILE)  # not the report, which shows the imagery
+SHARED_FILES = (CARD_FILE, *NETWORK_FILES)  # not the report, which shows the imagery
 MOST_BYTES = 2 * 10**9
 
 

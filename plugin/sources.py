@@ -32,6 +32,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import Qt, QThread
 from qgis.PyQt.QtNetwork import QNetworkReply
 
+from ..engine.gdal_session import close
 from ..engine.identity import file_identity
 from ..engine.protocol import raster_name
 from .branding import tr
@@ -158,7 +159,7 @@ class ServiceSource:
         """QGIS reports success, and writes a transparent image, when the server does not answer."""
         dataset = gdal.Open(path)
         blank = dataset.GetRasterBand(dataset.RasterCount).GetHistogram(-0.5, 0.5, 1, approx_ok=0)[0]
-        dataset.Close()
+        close(dataset)
         share = blank / math.prod(self._size)
         if share == 1 or (share and server_failed):
             message = tr(

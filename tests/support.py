@@ -15,6 +15,7 @@ from osgeo import gdal, gdal_array, ogr
 from ship_detector.engine import boxes as geometry
 from ship_detector.engine.cards import ModelCard
 from ship_detector.engine.detections import make_detections
+from ship_detector.engine.gdal_session import close
 from ship_detector.engine.georef import parse_crs
 from ship_detector.engine.grid import Grid
 from ship_detector.engine.pipeline import run_job
@@ -33,7 +34,7 @@ class BrightnessDetector:
     """Boxes each bright patch. Like a network it knows a range of lengths, and trusts a cut piece too much."""
 
     card = ModelCard("brightness", "none", ("ship",), 0.5, pixel_size_m=(0.1, 2))
-    most_detections = math.inf
+    most_detections, stride_px, threads, gate, second_look = math.inf, 16, 2, None, None
     sha256, device = "0" * 64, "CPU"
 
     def __init__(self, *_, window_px=512):
@@ -48,6 +49,12 @@ class BrightnessDetector:
                 boxes.append([x + 0.5, y + 0.5, length + 0.5, width + 0.5, np.radians(degrees)])
                 scores.append(0.9 if at_edge else 0.7)
         return make_detections(np.array(boxes), np.array(scores))
+
+    def detect_in(self, pixels, patches, confidence):
+        found = [self.detect(pixels[top:bottom, left:right], confidence) for left, top, right, bottom in patches]
+        owners, found = np.repeat(range(len(found)), list(map(len, found))), np.concatenate(found)
+        found["box"][:, :2] += np.array(patches)[owners, :2]
+        return found, owners
 
 
 class ArraySource:
@@ -97,7 +104,7 @@ def write_layer(path, shapes, crs=UTM[0], name="labels", **columns):
         for field, values in columns.items():
             feature.SetField(field, values[index])
         layer.CreateFeature(feature)
-    dataset.Close()
+    close(dataset)
     return path
 
 

@@ -91,7 +91,7 @@ def test_running_out_of_room(room, harbour, tmp_path):
 @pytest.mark.parametrize(
     ("modules", "absent"),
     [
-        ("engine.protocol, engine.cards, engine.errors, engine.training_jobs", {"numpy", "osgeo"}),
+        ("engine.protocol, engine.cards, engine.errors, engine.training_jobs, engine.doctor", {"numpy", "osgeo"}),
         ("engine.review", {"shapely", "pyproj", "onnxruntime"}),
         ("engine.pipeline", {"torch", "qgis", "PyQt5"}),
         ("training, ship_detector.training.trainer, ship_detector.training.export, engine.search", {"osgeo", "qgis"}),

@@ -121,7 +121,7 @@ def test_a_picture_folder_trains_without_gdal_by_the_papers_recipe(tmp_path):
 
 def test_scoring_finds_exactly_what_detection_does(harbour, harbour_labels, tmp_path):
     warped = str(tmp_path / "degrees.tif")
-    gdal.Warp(warped, str(harbour), dstSRS="EPSG:4326", resampleAlg="cubic").Close()
+    gdal.Warp(warped, str(harbour), dstSRS="EPSG:4326", resampleAlg="cubic")
     (scene,) = read_labelled(Labelled([Pair(warped, str(harbour_labels))]), None, ()).scenes
     (found,) = search_scenes([scene], OnnxDetector(), lambda _: None, 0.3)
     rows = Outcome(warped, tmp_path / "a.gpkg", confidence=0.3).ships

@@ -5,6 +5,7 @@ import pytest
 from osgeo import gdal
 
 from ship_detector.engine.bands import choose_bands
+from ship_detector.engine.gdal_session import close
 from ship_detector.engine.imagery import Imagery
 from ship_detector.engine.levels import has_data
 from ship_detector.engine.raster import Raster
@@ -136,7 +137,7 @@ def test_a_palette_is_expanded(tmp_path):
         table.SetColorEntry(index, colour)
     dataset.GetRasterBand(1).SetColorTable(table)
     dataset.GetRasterBand(1).SetNoDataValue(2)
-    dataset.Close()
+    close(dataset)
     assert seen(path)[0].tolist() == [[10, 40, 60], [250, 240, 230], [0, 0, 0]]
 
 

@@ -64,7 +64,7 @@ def test_every_kind_of_shape_in_any_crs(crs, read, tmp_path):
         shapely.LineString(in_frame([*HULL, HULL[0]], SHIPS[4])),
     ]
     drawn = write_layer(tmp_path / "a.gpkg", shapely.force_3d(on_map(np.array(shapes))))
-    gdal.VectorTranslate(str(tmp_path / "b.gpkg"), str(drawn), dstSRS=crs).Close()
+    gdal.VectorTranslate(str(tmp_path / "b.gpkg"), str(drawn), dstSRS=crs)
     reading = read(tmp_path / "b.gpkg")
     assert iou(reading.scenes[0].boxes, SHIPS) == pytest.approx(1, abs=0.07)
     assert "1 lines were given the usual beam" in str(reading.notes)

@@ -6,8 +6,8 @@ import onnxruntime
 import pytest
 
 from ship_detector.engine.cards import BUNDLED, DEFAULT_MODEL
-from ship_detector.engine.detectors import onnx as onnx_detector
-from ship_detector.engine.detectors.onnx import CUDA, OnnxDetector
+from ship_detector.engine.detectors.onnx import OnnxDetector
+from ship_detector.engine.detectors.sessions import CPU, CUDA
 from ship_detector.engine.errors import ModelError
 from support import Outcome, constant_model, paint, write_raster
 
@@ -67,8 +67,8 @@ def test_a_bad_card(change, message, tmp_path):
 
 def test_cuda_that_is_listed_but_falls_back_is_not_called_cuda(monkeypatch):
     real = onnxruntime.InferenceSession
-    monkeypatch.setattr(onnx_detector.onnxruntime, "get_available_providers", lambda: [CUDA, onnx_detector.CPU])
-    monkeypatch.setattr(onnx_detector.onnxruntime, "preload_dlls", lambda: None)
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA, CPU])
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: None)
     monkeypatch.setattr(onnxruntime, "InferenceSession", lambda model, options, *_, **__: real(model, options))
     assert OnnxDetector().device == "CPU (not CUDA: the NVIDIA driver, CUDA or cuDNN did not load)"
     with pytest.raises(ModelError, match="Cannot use CUDA"):

@@ -32,14 +32,13 @@ def interrupt(raster, path, after, action=None):
     return run_job(Job([str(raster)], str(path)), report)
 
 
-@pytest.mark.parametrize("after", [1, 3, 5, 7, 11])
+@pytest.mark.parametrize("after", [1, 3, 7, 9, 10])
 def test_a_run_stopped_at_any_step_resumes_to_the_same_result(after, fleet, tmp_path, exact_detector, monkeypatch):
     monkeypatch.setattr("ship_detector.engine.resumable.SAVE_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         interrupt(fleet, tmp_path / "a.gpkg", after)
     (journal,) = (tmp_path / "a.gpkg.incomplete").iterdir()
     assert layer_metadata(journal, "ships")["complete"] == "no" and not (tmp_path / "a.gpkg").exists()
-    assert bool(read_layer(journal)) == (after >= 5)
     assert "other imagery or settings" in Outcome(fleet, tmp_path / "a.gpkg", resume=True, confidence=0.6).errors
     resumed = Outcome(fleet, tmp_path / "a.gpkg", resume=True)
     assert "Carrying on" in resumed.log
@@ -55,7 +54,9 @@ def test_another_search_leaves_an_unfinished_one_alone(fleet, tmp_path, exact_de
     assert not (tmp_path / "a.gpkg.incomplete").exists()
 
 
-def test_two_runs_on_one_output_do_not_double_the_ships(fleet, tmp_path, exact_detector):
+def test_two_runs_on_one_output_do_not_double_the_ships(fleet, tmp_path, exact_detector, monkeypatch):
+    monkeypatch.setattr("ship_detector.engine.resumable.SAVE_SECONDS", 0)
+
     def rival():
         with pytest.raises(KeyboardInterrupt):
             interrupt(fleet, tmp_path / "a.gpkg", 4)

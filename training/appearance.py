@@ -29,6 +29,12 @@ def vary_appearance(pixels: Array, rng: np.random.Generator) -> Array:
     return (image.clip(0, 1) * 255 + 0.5).astype(np.uint8)
 
 
+def coarsen(pixels: Array, factor: float) -> Array:
+    """As a search sees a coarse sensor, which it enlarges."""
+    reduced = cv2.resize(pixels, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
+    return cv2.resize(reduced, pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+
+
 def add_lettering(pixels: Array, rng: np.random.Generator) -> None:
     """Write on the picture, as base maps and watermarks do. A row of pale letters is much like a row of boats."""
     alphabet = list(string.ascii_uppercase + (string.ascii_lowercase + string.digits) * int(rng.integers(2)) + "  ")

@@ -16,6 +16,7 @@ from .datasets.classes import ANY_SHIP, spelling_key
 from .networks.head import score_layers
 from .networks.network import Network
 from .networks.registry import ARCHITECTURES, build_network, is_architecture
+from .networks.second_look import SecondLook
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Base:
     architecture: str  # of the network to train
     card: ModelCard | None = None
     folder: Path | None = None
+    second_look: bool = False  # add one, if the weights have none
 
     @classmethod
     def find(cls, name: str, from_scratch: bool = False) -> Base:
@@ -54,15 +56,19 @@ class Base:
     def network(self, classes: Sequence[str]) -> Network:
         """With the base's weights, if it has any. A class that is new to it starts as its typical ship."""
         network = build_network(self.architecture, len(classes))
+        network.second_look = SecondLook() if self.second_look else None
         if not (self.card and self.folder):
             return network
         try:
             weights = load_file(self.folder / WEIGHTS_FILE)
+            if any(key.startswith("second_look.") for key in weights):
+                network.second_look = SecondLook()
             carry_classes_over(network, weights, self.card.classes, classes)
             missing, unexpected = network.load_state_dict(weights, strict=False)
         except (SafetensorError, OSError, RuntimeError, KeyError, IndexError) as cause:
             raise self._mismatch(str(cause)[:200]) from cause
-        added = ("auxiliary.",) if self.architecture == self.card.architecture else ("auxiliary.", "connection.")
+        added = ("auxiliary.", *["second_look."] * self.second_look)
+        added += ("connection.",) * (self.architecture != self.card.architecture)
         if wrong := [*unexpected, *(key for key in missing if not key.startswith(added))]:
             raise self._mismatch(f"at {wrong[0]}")
         if network.connection and "connection." in added:

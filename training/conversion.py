@@ -16,7 +16,7 @@ from .export import export_model
 from .networks.network import Network
 from .networks.registry import STOCK, build_network
 from .networks.stock import FAMILIES
-from .pickled import read_ultralytics
+from .pt_file import read_ultralytics
 
 
 def convert_model(path: Path, output: Path) -> ModelCard:

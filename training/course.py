@@ -46,7 +46,7 @@ class Course:
         base = base or Base.find(
             suited_model(float(np.median(self._sizes_m)) if self._sizes_m else None), job.from_scratch
         )
-        self.base = base.connected(job.connection)
+        self.base = replace(base.connected(job.connection), second_look=self.recipe(base).second_look)
         self.card = self._plan(scenes)
         self.training, self.held_out, method = self._split(scenes)
         if unnamed_are_a_class(self.training):

@@ -44,8 +44,13 @@ class Crop:
         shape = (side_px, side_px)
         return cls(np.zeros((*shape, 3), np.uint8), np.zeros(shape, np.float32), np.full(shape, -1, np.int8))
 
+    def ignore(self, chosen: Array) -> None:
+        """Stop asking for the ships in this mask."""
+        self.ignored = np.concatenate([self.ignored, self.boxes[chosen]])
+        self.boxes, self.labels = self.boxes[~chosen], self.labels[~chosen]
+
     def spot_at(self, x: int, y: int) -> Spot | None:
-        if self.owners[y, x] < 0:
+        if self.owners[y, x] < 0 or not self.patches:
             return None
         spot, matrix = self.patches[self.owners[y, x]]
         return spot._replace(point=cv2.invertAffineTransform(matrix) @ (x, y, 1))
@@ -90,7 +95,7 @@ def paint(crop: Crop, scene: WorkingScene, spot: Spot, matrix: Array, longest_px
     )
     boxes = from_corners(to_crop(corners(scene.boxes[near])))
     oversize = boxes[:, LENGTH] > OVERSIZE * longest_px
-    visible, share = _visible_parts(boxes, mine)
+    visible, share = visible_parts(boxes, mine)
     target = (share >= VISIBLE_SHARE) & ~scene.difficult[near]
     target &= (boxes[:, LENGTH] >= SHORTEST_SHIP_PX) & (boxes[:, LENGTH] <= longest_px)
     crop.boxes = np.concatenate([crop.boxes, visible[target]])
@@ -105,7 +110,7 @@ def paint(crop: Crop, scene: WorkingScene, spot: Spot, matrix: Array, longest_px
         crop.labelled_from_px[mine & ~mask(scene.taught)] = np.inf
 
 
-def _visible_parts(boxes: Array, mask: Array) -> tuple[Array, Array]:
+def visible_parts(boxes: Array, mask: Array) -> tuple[Array, Array]:
     """Each box shortened to the stretch of its keel that lies in the mask, and that stretch's share."""
     along = half_axes(boxes)[0]
     points = np.floor(boxes[:, None, :2] + _KEEL[:, None] * along[:, None]).astype(int).clip(-1, len(mask)) + 1

@@ -22,7 +22,9 @@ from ultralytics.utils.tal import RotatedTaskAlignedAssigner, rbox2dist
 
 from ..engine.boxes import ANGLE, LENGTH, WIDTH
 from .crops import Crop, Spot
+from .look_loss import second_look_loss
 from .networks.head import Predictions
+from .networks.network import Network
 from .recipes import Recipe
 
 BOX_GAIN, AXIS_GAIN, BINS_GAIN, CLASS_GAIN = 7.5, 2.5, 1.5, 4
@@ -43,10 +45,29 @@ class Targets(NamedTuple):
     taught: Tensor
 
 
+class Loss(NamedTuple):
+    total: Tensor
+    mistakes: list[Spot]  # where each crop went most wrong
+    on_ship: Tensor  # the cells assigned to a ship
+    taught: Tensor  # the weight of each cell
+
+
+def network_loss(
+    network: Network, images: Tensor, crops: Sequence[Crop], recipe: Recipe, class_counts: Sequence[int]
+) -> tuple[Tensor, list[Spot]]:
+    """Of every head and of the second look, with the main head's mistakes."""
+    outputs = network.training_outputs(images, [torch.from_numpy(crop.boxes) for crop in crops])
+    with torch.autocast(images.device.type, enabled=False):
+        main, *others = (detection_loss(each, crops, recipe, class_counts) for _, each in outputs)
+        total = sum((weight * loss.total for (weight, _), loss in zip(outputs[1:], others)), main.total)
+        if look := network.second_look:
+            total = total + second_look_loss(look, images, outputs[0][1], main.on_ship, main.taught, crops)
+    return total, main.mistakes
+
+
 def detection_loss(
     predictions: Predictions, crops: Sequence[Crop], recipe: Recipe, class_counts: Sequence[int] = (1,)
-) -> tuple[Tensor, list[Spot]]:
-    """The loss, and where each crop went most wrong."""
+) -> Loss:
     # It moves every class alike, or each ship would raise the class that leads until that one had them all.
     logits = predictions.logits.mean(2)
     logits = logits + (predictions.logits.amax(2) - logits).detach()
@@ -66,7 +87,8 @@ def detection_loss(
         )
     total = recipe.score_gain * score_loss + (weights * ship_loss).sum()
     weighed = [spot._replace(mistake=spot.mistake * float(emphasis[index])) for index, spot in mistakes]
-    return total / weights.sum().clamp(min=LEAST_WEIGHT * len(crops)), [s for s in weighed if s.mistake > LEAST_MISTAKE]
+    total = total / weights.sum().clamp(min=LEAST_WEIGHT * len(crops))
+    return Loss(total, [spot for spot in weighed if spot.mistake > LEAST_MISTAKE], positive, taught)
 
 
 def _geometry_loss(predictions: Predictions, positive: Tensor, wanted: Tensor) -> Tensor:
@@ -98,7 +120,7 @@ def _targets(predictions: Predictions, scores: Tensor, crops: Sequence[Crop]) ->
     mistakes = []
     for index, crop in enumerate(crops):
         ships = boxes.new_tensor(crop.boxes)
-        on_ship = _covered(anchors, ships, stride).any(1)
+        on_ship = covered(anchors, ships, stride).any(1)
         if on_ship.any():
             chosen, targets.scores[index, on_ship] = _assign(
                 scores[index, on_ship], boxes[index, on_ship], anchors[on_ship], ships, stride
@@ -108,7 +130,7 @@ def _targets(predictions: Predictions, scores: Tensor, crops: Sequence[Crop]) ->
         # A far longer box on an ignored ship is still wrong: a marina from afar looks like a hull.
         ignored = boxes.new_tensor(crop.ignored)
         alike = lengths[index, :, None] < UNLIKE * ignored[:, LENGTH].clamp(min=2 * stride)
-        unknown = (_covered(anchors, ignored, stride) & alike).any(1)
+        unknown = (covered(anchors, ignored, stride) & alike).any(1)
         unknown |= lengths[index] < boxes.new_tensor(crop.labelled_from_px[rows, columns])
         targets.taught[index, unknown & ~on_ship] = 0
         # Cells on a ship count only for what they miss: a second box there is merged away.
@@ -120,7 +142,7 @@ def _targets(predictions: Predictions, scores: Tensor, crops: Sequence[Crop]) ->
     return targets, mistakes
 
 
-def _covered(anchors: Tensor, boxes: Tensor, stride: int) -> Tensor:
+def covered(anchors: Tensor, boxes: Tensor, stride: int) -> Tensor:
     """Which anchors (rows) lie on or beside which boxes (columns)."""
     x, y = (anchors[:, None] - boxes[:, :2]).unbind(2)
     cos, sin = boxes[:, ANGLE].cos(), boxes[:, ANGLE].sin()

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 import shapely
 
-from ..engine.boxes import LENGTH, Array, half_axes
+from ..engine.boxes import LENGTH, Array, corners, from_corners, half_axes
 from ..engine.windows import Window
-from .appearance import add_lettering, vary_appearance
-from .crops import OVERSIZE, Crop, Spot, paint, placement
+from .appearance import add_lettering, coarsen, vary_appearance
+from .crops import OVERSIZE, SHORTEST_SHIP_PX, Crop, Spot, paint, placement, visible_parts
 from .recipes import Recipe
+from .sea import add_cloud, add_hull, water
 from .streaming import WorkingScene
 
 LARGE_SHIP_PX = 90
@@ -32,17 +34,54 @@ class CropSampler:
         self._by_ship = [np.cumsum(rarity[scene.labels] * ~scene.difficult) for scene in scenes]
         ships = np.array([np.count_nonzero(~scene.difficult) for scene in scenes])
         # Less than proportional, so that a few marinas do not crowd out every other kind of ship.
-        self._by_ships = np.cumsum([each[-1:].sum() for each in self._by_ship] / ships.clip(min=1) ** 0.55)
+        by_ships = [each[-1:].sum() for each in self._by_ship] / ships.clip(min=1) ** 0.55
+        self._by_ships = np.cumsum(_balanced(by_ships, [scene.kind for scene in scenes]))
         self._by_rejected = np.cumsum([len(scene.rejected) for scene in scenes])
         self._backgrounds = [(index, part) for index, scene in enumerate(scenes) for part in scene.background]
-        self._by_size = np.cumsum([part.area**0.5 for _, part in self._backgrounds])
+        by_size = np.array([part.area**0.5 for _, part in self._backgrounds])
+        self._by_size = np.cumsum(_balanced(by_size, [scenes[index].kind for index, _ in self._backgrounds]))
 
     def remember_mistakes(self, spots: Sequence[Spot]) -> None:
         self.hard_spots = [*self.hard_spots, *spots][-HARD_SPOTS:]
         self._by_mistake = np.cumsum([min(spot.mistake, WORST_MISTAKE) for spot in self.hard_spots])
 
     def draw(self, number: int) -> Crop:
-        rng, side_px = np.random.default_rng([self.seed, number]), self.recipe.crop_px
+        rng, general = np.random.default_rng([self.seed, number]), self.recipe.open_sea > 0
+        at_sea = general and rng.random() < self.recipe.open_sea
+        crop = self._at_sea(rng) if at_sea else self._from_scenes(rng)
+        if general and rng.random() < (0.35 if at_sea else 0.04):
+            add_cloud(crop, rng)
+        if general and rng.random() < 0.1:
+            factor = rng.uniform(1.3, 2.3)
+            crop.pixels = coarsen(crop.pixels, factor)
+            crop.ignore(crop.boxes[:, LENGTH] < 3.5 * factor)
+        crop.pixels = vary_appearance(crop.pixels, rng)
+        crop.pixels[crop.owners < 0] = 0
+        return crop
+
+    def _at_sea(self, rng: np.random.Generator) -> Crop:
+        side_px = self.recipe.crop_px
+        crop, sea, shows = Crop.empty(side_px), water(side_px, rng), []
+        for _ in range(rng.integers(5)):
+            index, number = self._any_ship(rng)
+            ship, source = self.scenes[index].boxes[number], Crop.empty(side_px)
+            spot = Spot(index, ship[:2], max(min(_log_uniform(6, 110, rng) / ship[LENGTH], 0.8), 0.06))
+            matrix = placement(spot, rng.uniform(0.1, 0.9, 2) * side_px, rng.uniform(0, 2 * np.pi), flip=False)
+            box = from_corners(corners(ship[None]) @ matrix[:, :2].T + matrix[:, 2])
+            clear = np.hypot(*(crop.boxes - box)[:, :2].T) > (crop.boxes + box)[:, LENGTH] / 2
+            if clear.all() and SHORTEST_SHIP_PX <= box[0, LENGTH] <= self.recipe.longest_ship_px:
+                paint(source, self.scenes[index], spot, matrix, self.recipe.longest_ship_px)
+                shows.append(add_hull(sea, source.pixels, box[0], rng))
+                crop.boxes = np.concatenate([crop.boxes, box])
+                crop.labels = np.append(crop.labels, self.scenes[index].labels[number])
+        crop.pixels = cv2.GaussianBlur(sea, (0, 0), rng.uniform(0.3, 0.8)).clip(1, 255).astype(np.uint8)
+        crop.owners[:] = 0
+        crop.boxes = visible_parts(crop.boxes, crop.owners == 0)[0]
+        crop.ignore(~np.array(shows, bool))
+        return crop
+
+    def _from_scenes(self, rng: np.random.Generator) -> Crop:
+        side_px = self.recipe.crop_px
         crop = Crop.empty(side_px)
         # Gaps are mostly filled with further patches. Some stay, to teach that black is no ship.
         for _ in range(MAX_PATCHES if rng.random() < 0.85 else 1):
@@ -56,8 +95,6 @@ class CropSampler:
             paint(crop, self.scenes[spot.scene], spot, matrix, self.recipe.longest_ship_px)
         if not len(crop.boxes) and rng.random() < 0.1:
             add_lettering(crop.pixels, rng)
-        crop.pixels = vary_appearance(crop.pixels, rng)
-        crop.pixels[crop.owners < 0] = 0
         return crop
 
     def _choose(self, rng: np.random.Generator) -> Spot:
@@ -78,10 +115,13 @@ class CropSampler:
         scale = _log_uniform(0.7, 1.3, rng) if rng.random() < 0.65 else _log_uniform(0.1, 0.6, rng)
         return Spot(index, points[shapely.distance(part, shapely.points(points)).argmin()], scale)
 
-    def _on_ship(self, rng: np.random.Generator) -> Spot:
+    def _any_ship(self, rng: np.random.Generator) -> tuple[int, int]:
         index = _weighted(self._by_ships, rng)
-        scene = self.scenes[index]
-        ship = scene.boxes[_weighted(self._by_ship[index], rng)]
+        return index, _weighted(self._by_ship[index], rng)
+
+    def _on_ship(self, rng: np.random.Generator) -> Spot:
+        index, number = self._any_ship(rng)
+        ship = self.scenes[index].boxes[number]
         scale = self._scale_for(ship[LENGTH], rng)
         # On a ship too long for the crop, look anywhere along the deck.
         shift = rng.uniform(-1, 1) if ship[LENGTH] * scale > OVERSIZE * self.recipe.longest_ship_px else 0
@@ -130,6 +170,13 @@ def _patches(extent: Window, side_px: int, overlap_px: int) -> list[Window]:
         return [*range(0, last, side_px - overlap_px), last]
 
     return [Window(x, y, x + side_px, y + side_px) for y in starts(extent.height) for x in starts(extent.width)]
+
+
+def _balanced(weights: Array, kinds: Sequence[str]) -> Array:
+    """Less than in proportion for each kind of raster, so that a sensor with few scenes is still learnt."""
+    groups = np.unique(kinds, return_inverse=True)[1]
+    balanced: Array = weights / np.bincount(groups, weights)[groups].clip(min=1e-9) ** 0.4
+    return balanced
 
 
 def _weighted(cumulative: Array, rng: np.random.Generator) -> int:

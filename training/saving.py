@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..engine.cards import CARD_FILE, ONNX_FILE, WEIGHTS_FILE
+from ..engine.cards import CARD_FILE, NETWORK_FILES
 from ..engine.errors import OutputError
 from ..engine.training_jobs import REPORT_FILE
 
-MODEL_FILES = (ONNX_FILE, WEIGHTS_FILE, REPORT_FILE, CARD_FILE)  # the card last: it makes the folder a model
+MODEL_FILES = (*NETWORK_FILES, REPORT_FILE, CARD_FILE)  # the card last: it makes the folder a model
 PAGES, PLOTS = (".html", ".htm"), (".png", ".svg", ".pdf")
 
 

@@ -25,7 +25,7 @@ LOWEST_CONFIDENCE = 0.02
 
 
 def search_scenes(
-    scenes: Sequence[Scene], detector: Detector, report: Report, lowest: float = LOWEST_CONFIDENCE
+    scenes: Sequence[Scene], detector: Detector, report: Report, lowest: float = LOWEST_CONFIDENCE, dense: bool = False
 ) -> list[Comparison]:
     comparisons, known, ships = [], list(class_counts(scenes)), 0
     shares = np.cumsum([0, *(scene.area.area for scene in scenes)])
@@ -33,7 +33,9 @@ def search_scenes(
         found = [no_detections()]
         if not scene.area.is_empty:
             area = None if scene.complete is None and scene.visible is None else scene.area
-            search = Search(scene.pixels, scene.grid, detector, plan_scales(scene.grid, detector.card), lowest, area)
+            search = Search(
+                scene.pixels, scene.grid, detector, plan_scales(scene.grid, detector.card), lowest, area, dense=dense
+            )
             state = SearchState()
             for final in search.run(state):
                 found.append(final)

@@ -48,7 +48,7 @@ class WorkingScene:
 
         self._level, self._cache = Level(scene.pixels, scene.grid, scale), cache
         self._reading = threading.Lock()  # a GDAL dataset serves one thread at a time
-        self.extent = self._level.extent
+        self.extent, self.kind = self._level.extent, scene.source.kind
         self.boxes, self.rejected = (boxes * (scale, scale, scale, scale, 1) for boxes in (scene.boxes, scene.rejected))
         self.difficult, self.labelled_from_px = scene.difficult, scene.labelled_from_px * scale
         self.labels = np.array([classes.index(name) if name in classes else -1 for name in scene.classes], int)

@@ -9,7 +9,7 @@ from osgeo import gdal
 from PIL import Image, ImageDraw, ImageFilter
 
 from ship_detector.engine.boxes import Array, half_axes
-from ship_detector.engine.gdal_session import configure_gdal
+from ship_detector.engine.gdal_session import close, configure_gdal
 from ship_detector.engine.windows import Window, blocks
 
 SIZE_PX = (1100, 760)
@@ -111,7 +111,7 @@ def write_harbour(path: str, size_px: tuple[int, int] = SIZE_PX, tiled: bool = T
     band = draw_harbour()[0].transpose(2, 0, 1).take(range(size_px[0]), 2, mode="wrap")
     for rows in blocks(Window(0, 0, *size_px), size_px[0], 256):
         dataset.WriteArray(band.take(range(rows.top, rows.bottom), 1, mode="wrap"), 0, rows.top)
-    dataset.Close()
+    close(dataset)
 
 
 if __name__ == "__main__":

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from threading import Event
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -18,9 +19,11 @@ from torch import Tensor
 from ..engine.errors import ModelError, OptionError
 from .checkpoint import Checkpoint
 from .crops import Crop, Spot
-from .loss import detection_loss
+from .gate_loss import gate_loss
+from .loss import network_loss
 from .muon import Muon
 from .networks.blocks import GNCBLinear
+from .networks.gate import Gate
 from .networks.head import score_layers
 from .networks.network import Network
 from .recipes import Recipe
@@ -32,7 +35,10 @@ CLASS_RATE = 0.01
 CHECKPOINT_SECONDS = 10
 CHECKPOINT_SHARE = 0.01  # of the time, at most
 CURVE_POINTS = 400
+RECENT_CROPS = 2000
 MOST_FAILED_STEPS = 30  # in a row; mixed precision skips a few while it finds its scale
+
+Trained = TypeVar("Trained", Network, Gate)
 
 
 class Budget(NamedTuple):
@@ -65,13 +71,13 @@ def choose_device(wanted: str) -> torch.device:
     return torch.device("cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu")
 
 
-class Trainer:
+class Trainer(Generic[Trained]):
     def __init__(
-        self, network: Network, scenes: Sequence[WorkingScene], recipe: Recipe, device: torch.device, seed: int
+        self, network: Trained, scenes: Sequence[WorkingScene], recipe: Recipe, device: torch.device, seed: int
     ) -> None:
         self.recipe, self.device = recipe, device
         self.network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-        self.average: Network = deepcopy(self.network).eval()
+        self.average: Trained = deepcopy(self.network).eval()
         self.sampler = (PatchSampler if recipe.epochs else CropSampler)(scenes, recipe, seed)
         self.progress = Progress()
         self.parameters = [weights for weights in network.parameters() if weights.requires_grad]
@@ -82,10 +88,11 @@ class Trainer:
         self._threads = 1 if device.type == "cuda" else min(CPU_SHARDS, torch.get_num_threads())
         self._shards = self._threads
         self._failed_steps = 0
+        self._recent: deque[Crop] = deque(maxlen=RECENT_CROPS)
 
     def fit(
         self, budget: Budget, checkpoint: Checkpoint, report: Callable[[Progress], None], finish: Event | None = None
-    ) -> Network:
+    ) -> Trained:
         """Train until the budget is spent or `finish` is set, and return the averaged network."""
         if notes := checkpoint.notes():
             self._restore(checkpoint, notes)
@@ -121,10 +128,12 @@ class Trainer:
                 module.frozen = spent >= self.recipe.freeze_group_norm_from
 
     def _learn(self, learners: Executor, readers: Executor) -> list[Shard]:
-        batch = self.recipe.batch
-        crops = list(
-            readers.map(self.sampler.draw, range(self.progress.steps * batch, (self.progress.steps + 1) * batch))
-        )
+        batch, fresh = self.recipe.batch, self.recipe.batch // self.recipe.echoes
+        crops = list(readers.map(self.sampler.draw, self.progress.steps * fresh + np.arange(fresh)))
+        if fresh < batch:
+            self._recent += crops
+            places = np.random.default_rng(self.progress.steps).integers(len(self._recent), size=batch - fresh)
+            crops += [self._recent[place] for place in places]
         while True:
             try:
                 return list(learners.map(self._gradients, (crops[i :: self._shards] for i in range(self._shards))))
@@ -138,11 +147,12 @@ class Trainer:
     def _gradients(self, crops: Sequence[Crop]) -> Shard:
         images = torch.from_numpy(np.stack([crop.pixels for crop in crops])).to(self.device).permute(0, 3, 1, 2) / 255
         with torch.autocast(self.device.type, torch.float16, enabled=self.scaler.is_enabled()):
-            outputs = self.network.training_outputs(images, [torch.from_numpy(crop.boxes) for crop in crops])
-        losses, mistakes = zip(*(detection_loss(each, crops, self.recipe, self._class_counts) for _, each in outputs))
-        total = sum(weight * loss for (weight, _), loss in zip(outputs, losses))
+            if isinstance(self.network, Gate):
+                total, mistakes = gate_loss(self.network, images, crops)
+            else:
+                total, mistakes = network_loss(self.network, images, crops, self.recipe, self._class_counts)
         gradients = torch.autograd.grad(self.scaler.scale(total), self.parameters, materialize_grads=True)
-        return Shard(gradients, losses[0].item(), mistakes[0])
+        return Shard(gradients, total.item(), mistakes)
 
     @torch.no_grad()
     def _step(self, shards: list[Shard]) -> None:
@@ -183,7 +193,7 @@ class Trainer:
 
 
 def _optimizers(
-    network: Network, parameters: Sequence[Tensor], recipe: Recipe, several_classes: bool
+    network: Network | Gate, parameters: Sequence[Tensor], recipe: Recipe, several_classes: bool
 ) -> list[torch.optim.Optimizer]:
     if not recipe.muon_rate:
         return [torch.optim.Adam(parameters, recipe.adam_rate)]
@@ -192,7 +202,8 @@ def _optimizers(
     outputs = {id(layer.weight) for layer in heads if isinstance(layer, torch.nn.Conv2d) and layer.bias is not None}
     hidden = {id(p): p for p in parameters if p.ndim == 4 and p.shape[1] > 1 and id(p) not in outputs}
     # Telling classes apart starts from nothing, even in a trained base.
-    scoring = {id(p): p for layer in score_layers(network.head) for p in layer.parameters() if several_classes}
+    layers = score_layers(network.head) if several_classes and isinstance(network, Network) else []
+    scoring = {id(p): p for layer in layers for p in layer.parameters()}
     rest = [p for p in parameters if id(p) not in hidden and id(p) not in scoring]
     groups: list[tuple[list[Tensor], float]] = [(rest, recipe.adam_rate), (list(scoring.values()), CLASS_RATE)]
     return [

@@ -8,7 +8,7 @@ import shutil
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +19,7 @@ import numpy as np
 import torch
 
 from ..engine.boxes import Array
-from ..engine.cards import CARD_FILE, ONNX_FILE, WEIGHTS_FILE, ModelCard, write_card
+from ..engine.cards import CARD_FILE, GATE_FILE, NETWORK_FILES, WEIGHTS_FILE, ModelCard, write_card
 from ..engine.detectors.onnx import OnnxDetector
 from ..engine.errors import OutputError
 from ..engine.identity import TRAINED_IMAGERY
@@ -32,6 +32,7 @@ from .blending import TUNED_SHARE, halfway, tuned_is_clearly_better
 from .checkpoint import Checkpoint
 from .course import Course
 from .export import export_model
+from .gating import LOST_OF_NEW, gate_threshold
 from .networks.network import Network
 from .report import Scored, write_report
 from .sampling import PatchSampler
@@ -77,6 +78,14 @@ def workspace_of(output: Path) -> Iterator[Path]:
         shutil.rmtree(workspace)
 
 
+def learning_reporter(budget: Budget, batch: int, report: Report) -> Callable[[Progress], None]:
+    def show(progress: Progress) -> None:
+        spent = min(progress.spent(budget), 1)
+        report(Learning(spent, progress.steps * batch, progress.loss, progress.seconds * (1 - spent) / spent))
+
+    return show
+
+
 class Tuning:
     def __init__(self, course: Course, base: Base, seed: int, workspace: Path, report: Report) -> None:
         self.course, self.base, self.seed, self.workspace, self.report = course, base, seed, workspace, report
@@ -91,6 +100,7 @@ class Tuning:
         network, device = self.base.network(course.card.classes), choose_device(self.job.device)
         trainer = Trainer(network, course.working_scenes(self.workspace), self.recipe, device, self.seed)
         crops = np.stack([trainer.sampler.draw(number).pixels for number in range(max(self.recipe.batch // 2, 1))])
+        self._gate_threshold = self._inherited_gate()
         before, scoring_seconds = self._score_base()
         if course.held_out and not before and (self.job.minutes or not self.job.steps):
             scoring_seconds = self._trial_search(network, crops)
@@ -99,12 +109,7 @@ class Tuning:
         )
         origin = f"from {self.base.card.name}" if self.base.card else "from scratch"
         self.report(Note(f"Training {self.base.architecture} {origin}, on the {device.type.upper()}"))
-
-        def show(progress: Progress) -> None:
-            spent, crops = min(progress.spent(budget), 1), progress.steps * self.recipe.batch
-            self.report(Learning(spent, crops, progress.loss, progress.seconds * (1 - spent) / spent))
-
-        network = trainer.fit(budget, checkpoint, show, finish)
+        network = trainer.fit(budget, checkpoint, learning_reporter(budget, self.recipe.batch, self.report), finish)
         card, after = self._best_form(network, self._card(output, trainer), crops, before)
         verdict = judge(before.ranking if before else None, after.ranking if after else None)
         if course.base_saw_held_out:
@@ -123,8 +128,7 @@ class Tuning:
             scales=course.scales,
         )
         output.mkdir(parents=True, exist_ok=True)
-        for name in MODEL_FILES:
-            (self.workspace / name).replace(output / name)
+        _move_files(MODEL_FILES, self.workspace, output)
         checkpoint.path.unlink()
         self.report(Note(verdict.text, verdict.is_warning))
         return card
@@ -133,7 +137,7 @@ class Tuning:
         self, tuned: Network, card: ModelCard, crops: Array, before: Scored | None
     ) -> tuple[ModelCard, Scored | None]:
         """Export the tuned network, or its blend with the base, to the workspace."""
-        if not self.base.card:
+        if not (self.base.card and self.recipe.judged):
             return self._scored(tuned, card, crops, self.workspace)
         blend = halfway(self.base.network(card.classes), tuned)
         blend_card = replace(card, training={**card.training, "tuned_share": TUNED_SHARE})
@@ -141,13 +145,14 @@ class Tuning:
         if before and blended:
             card, whole = self._scored(tuned, card, crops, spare := self.workspace / "tuned")
             if whole and tuned_is_clearly_better(before, blended, whole):
-                for name in (ONNX_FILE, WEIGHTS_FILE):
-                    (spare / name).replace(self.workspace / name)
+                _move_files(NETWORK_FILES, spare, self.workspace)
                 return card, whole
         return blend_card, blended
 
     def _scored(self, network: Network, card: ModelCard, crops: Array, folder: Path) -> tuple[ModelCard, Scored | None]:
-        export_model(network, card, crops, folder)
+        card = export_model(network, card, crops, folder)
+        if card.gate_threshold and self.base.folder:
+            shutil.copy(self.base.folder / GATE_FILE, folder)
         if not self.course.held_out:
             return card, None
         self.report(Note("Scoring the new model on what was held out"))
@@ -157,6 +162,17 @@ class Tuning:
         after = Scored("After", found, score_tables(found, confidence))
         after.tables["by_source"] = {name: rounded(each.score(confidence)) for name, each in sources.items()}
         return replace(card, confidence=confidence), after
+
+    def _inherited_gate(self) -> float:
+        """The threshold at which the base's gate passes these ships too."""
+        card, folder = self.base.card, self.base.folder
+        if not (card and folder and card.gate_threshold):
+            return 0
+        scenes = self.course.working_scenes(self.workspace)
+        threshold = gate_threshold((folder / GATE_FILE).read_bytes(), scenes, self.recipe.longest_ship_px, LOST_OF_NEW)
+        if not threshold:
+            self.report(Note(f"The gate of {card.name} misses some of these ships, so this model searches every pixel"))
+        return min(threshold, card.gate_threshold)
 
     def _checkpoint(self) -> Checkpoint:
         checkpoint = Checkpoint(self.workspace / "checkpoint.safetensors", self.identity)
@@ -176,7 +192,7 @@ class Tuning:
         def pixels(card: ModelCard) -> float:
             return sum(s.area.area * finest_scale(s.grid.pixel_size_m, card) ** 2 for s in course.held_out)
 
-        if not (self.base.card and course.held_out):
+        if not (self.base.card and course.held_out and self.recipe.judged):
             return None, 0
         self.report(Note(f"Scoring {self.base.card.name} on what is held out"))
         started = time.monotonic()
@@ -213,6 +229,8 @@ class Tuning:
             architecture=self.base.architecture,
             confidence=self.base.card.confidence if self.base.card else UNSCORED_CONFIDENCE,
             ship_length_px=(6, min(self.recipe.longest_ship_px, trainer.network.head.longest_px)),
+            gate_threshold=self._gate_threshold,
+            second_look=self.base.card.second_look if self.base.card else (),
             data=data,
             training={
                 "base": self.base.card and self.base.card.name,
@@ -238,6 +256,15 @@ class Tuning:
             groups[scene.name.partition("_")[0]].append(comparison)
         meaningful = self.course.has_validation_folder and 1 < len(groups) <= min(len(found) / 5, 12)
         return {name: Ranking(group) for name, group in groups.items()} if meaningful else {}
+
+
+def _move_files(names: Sequence[str], source: Path, target: Path) -> None:
+    """A part that the new model lacks must not stay from an old one."""
+    for name in names:
+        if (source / name).exists():
+            (source / name).replace(target / name)
+        else:
+            (target / name).unlink(missing_ok=True)
 
 
 def _card_scores(before: Scored | None, after: Scored | None, verdict: Verdict) -> dict[str, Any]:

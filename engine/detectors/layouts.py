@@ -43,17 +43,19 @@ def is_end_to_end(shape: tuple[int, ...], card: ModelCard) -> bool:
     )
 
 
-def decode(output: Array, card: ModelCard, confidence: float) -> Array:
-    """The detections of the first picture in a batch, of any class."""
+def decode(output: Array, card: ModelCard, confidence: float) -> tuple[Array, Array]:
+    """The detections of any class, and the picture of the batch that each is in."""
     if is_end_to_end(output.shape, card):
-        rows = output[0][output[0, :, 4] >= confidence]
+        pictures, places = np.nonzero(output[..., 4] >= confidence)
+        rows = output[pictures, places]
         scores, labels = rows[:, 4], rows[:, 5].astype(int)
     else:
-        rows = output[0][:, output[0, 4:-1].max(0) >= confidence].T
+        pictures, places = np.nonzero(output[:, 4:-1].max(1) >= confidence)
+        rows = output[pictures, :, places]
         scores, labels = rows[:, 4:-1].max(1), rows[:, 4:-1].argmax(1)
     if not np.isfinite(output).all() or (scores > 1.001).any() or ((labels < 0) | (labels >= len(card.classes))).any():
         raise ModelError(f"{card.name} gives values that are not boxes with scores. Export or train it again.")
-    return make_detections(rows[:, [0, 1, 2, 3, -1]], scores, labels)
+    return make_detections(rows[:, [0, 1, 2, 3, -1]], scores, labels), pictures
 
 
 def ship_classes(names: Collection[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from ..cards import locate_model
 from .onnx import OnnxDetector
@@ -18,3 +18,8 @@ class Detectors:
         path, card = locate_model(model)
         # A model may be trained or imported again under the same name.
         return self._load(str(path), device, (path.stat().st_mtime_ns, path.stat().st_size, repr(card)))
+
+
+@cache
+def shared_detectors() -> Detectors:
+    return Detectors()

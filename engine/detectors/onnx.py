@@ -4,80 +4,95 @@ from __future__ import annotations
 
 import hashlib
 import math
-import re
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
-import onnxruntime
 
-from ..boxes import Array
-from ..cards import locate_model
+from ..boxes import Array, canonical
+from ..cards import GATE_FILE, HALF_FILE, ONNX_FILE, SECOND_LOOK_FILE, locate_model
 from ..errors import ModelError
-from ..windows import ALIGN_PX
+from ..windows import ALIGN_PX, Window
+from .batches import Batches
 from .layouts import card_from_metadata, decode, is_end_to_end
+from .sessions import CPU, Session, open_session, start_on_best_device
 
 WINDOW_PX = 1280
-CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 INPUT_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
+MOST_CPU_THREADS = 4  # each holds a window's activations; further cores work within the layers
+GPU_BATCH = 4
+LOOKS_AT_ONCE = 256
 
 
 class OnnxDetector:
     def __init__(self, model: str | None = None, device: str = "auto") -> None:
         self.path, card = locate_model(model)
-        onnxruntime.disable_telemetry_events()
-        onnxruntime.set_default_logger_severity(4)  # failures come as exceptions
-        try:
-            # From bytes, so that the model cannot name other files to be read as its weights.
-            content = self.path.read_bytes()
-            self.device = self._start_on_best_device(content, device)
-        except ModelError:
-            raise
-        except Exception as cause:  # ONNX Runtime's errors share no narrower base
-            raise self._failure("load", cause) from cause
-        self.sha256 = hashlib.sha256(content).hexdigest()
+        self._batches: Batches | None = None
+        with self._failing_to("load"):
+            self._files = {ONNX_FILE: self.path.read_bytes()}
+            self._files |= {name: self.path.with_name(name).read_bytes() for name in (card.parts if card else ())}
+            self.device = start_on_best_device(self._start, device)
+            self._parts = {
+                name: open_session(self._files[name], threads=1)
+                for name in (GATE_FILE, SECOND_LOOK_FILE)
+                if name in self._files
+            }
+        self.sha256 = hashlib.sha256(b"".join(self._files.values())).hexdigest()
         self.card = card or card_from_metadata(self.path.stem, self._session.get_modelmeta().custom_metadata_map)
         self.window_px = min(side or WINDOW_PX for side in self._sides)
         self.most_detections = self._trial_shape[1] if is_end_to_end(self._trial_shape, self.card) else math.inf
+        self.threads = 2 * GPU_BATCH if self._batches else min(os.cpu_count() or 1, MOST_CPU_THREADS)
+        # A GPU searches every pixel sooner than the gate could tell it where not to.
+        gated = GATE_FILE in self._parts and not self._batches
+        self.gate: Callable[[Array], Array] | None = self._gate if gated else None
+        self.second_look: Callable[[Array, Array], Array] | None = self._look if self.card.second_look else None
 
     def detect(self, pixels: Array, confidence: float) -> Array:
-        try:
-            output = self._run(pixels)
-        except Exception as cause:
-            raise self._failure("run", cause) from cause
-        return decode(output, self.card, confidence)
+        with self._failing_to("run"):
+            return decode(self._run([pixels])[:1], self.card, confidence)[0]
 
-    def _start_on_best_device(self, content: bytes, device: str) -> str:
-        """Start a session, and say in words where it runs."""
-        if device == "cpu":
-            self._start(content, CPU)
-            return "CPU"
-        reason = "this build of ONNX Runtime has no CUDA support"
-        if CUDA in onnxruntime.get_available_providers():
-            try:
-                onnxruntime.preload_dlls()
-                self._start(content, CUDA)
-            except Exception as cause:
-                # Its message gives source paths and C++ signatures before the cause.
-                found = re.search(r"\w+ failure \d+: ([^;]+)", str(cause))
-                reason = " ".join((found[1] if found else str(cause)[-200:]).split())
-            else:
-                # It lists CUDA as available, and falls back in silence, when the libraries are missing.
-                if self._session.get_providers()[0] == CUDA:
-                    return "CUDA"
-                reason = "the NVIDIA driver, CUDA or cuDNN did not load"
-        self._start(content, CPU)  # first, so that a bad model is not blamed on the GPU
-        if device == "cuda":
-            raise ModelError(
-                f"Cannot use CUDA: {reason}. Install onnxruntime-gpu[cuda,cudnn] and an NVIDIA driver, or use the CPU."
-            )
-        return f"CPU (not CUDA: {reason})"
+    def detect_in(self, pixels: Array, patches: Sequence[Window], confidence: float) -> tuple[Array, Array]:
+        # A call costs as much as the smallest patch, so those of one shape go together.
+        alike, found, owners = defaultdict(list), [], []
+        for index, patch in enumerate(patches):
+            alike[patch.width, patch.height].append(index)
+        for indices in alike.values():
+            pictures = [
+                pixels[top:bottom, left:right] for left, top, right, bottom in map(patches.__getitem__, indices)
+            ]
+            with self._failing_to("run"):
+                boxes, places = decode(self._run(pictures), self.card, confidence)
+            found.append(boxes)
+            owners.append(np.array(indices)[places])
+        boxes, places = np.concatenate(found), np.concatenate(owners)
+        boxes["box"][:, :2] += np.array(patches)[places, :2]
+        return boxes, places
 
-    def _start(self, content: bytes, provider: str) -> None:
-        options = onnxruntime.SessionOptions()
-        options.enable_mem_pattern = False  # it would reserve memory anew for each shape of window
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # reading needs the cores too
-        settings = {"cudnn_conv_algo_search": "HEURISTIC"} if provider == CUDA else {}
-        self._session = onnxruntime.InferenceSession(content, options, [(provider, settings)], enable_fallback=False)
-        self._session.disable_fallback()
+    def _gate(self, pixels: Array) -> Array:
+        gaps = [(0, -side % ALIGN_PX) for side in pixels.shape[:2]]
+        pixels = np.pad(pixels, [*gaps, (0, 0)]) if np.any(gaps) else pixels
+        with self._failing_to("run"):
+            scores: Array = self._parts[GATE_FILE].run(None, {"pixels": pixels})[0]
+        return scores
+
+    def _look(self, pixels: Array, found: Array) -> Array:
+        looked = found.copy()
+        for part in np.split(looked, range(LOOKS_AT_ONCE, len(looked), LOOKS_AT_ONCE)):
+            with self._failing_to("run"):
+                given = {"pixels": pixels, "boxes": part["box"].astype(np.float32)}
+                boxes, logits = self._parts[SECOND_LOOK_FILE].run(None, given)
+            first = part["score"].clip(1e-6, 1 - 1e-6)
+            evidence = np.column_stack([np.log(first / (1 - first)), logits, np.ones(len(part))])
+            part["box"], part["score"] = canonical(boxes), 1 / (1 + np.exp(-(evidence * self.card.second_look).sum(1)))
+        return looked
+
+    def _start(self, provider: str) -> Session:
+        content = self._files[HALF_FILE if provider != CPU and HALF_FILE in self._files else ONNX_FILE]
+        # Patches are too small to share among cores, so each has one while there are no more cores than threads.
+        alone = GATE_FILE in self._files and (os.cpu_count() or 1) <= MOST_CPU_THREADS
+        self._session = open_session(content, provider, threads=int(alone))
         self._input, *others = self._session.get_inputs()
         shape = [side if isinstance(side, int) else None for side in self._input.shape]
         if others or len(shape) != 4 or shape[1] not in (3, None) or self._input.type not in INPUT_TYPES:
@@ -85,24 +100,38 @@ class OnnxDetector:
                 f"{self.path} takes {self._input.type} of shape {self._input.shape}, not one (batch, 3, rows, columns) "
                 "picture of floats. Use a model with oriented boxes."
             )
-        self._stride = max(int(self._session.get_modelmeta().custom_metadata_map.get("stride", 0)), ALIGN_PX)
-        self._batch, self._sides = shape[0] or 1, shape[2:]
-        # Large enough that an end-to-end model's list has its full length.
-        self._trial_shape = self._run(np.zeros((min(side or 256 for side in self._sides),) * 2 + (3,), np.uint8)).shape
+        self.stride_px = int(self._session.get_modelmeta().custom_metadata_map.get("stride", ALIGN_PX))
+        self._sides, self._batches = shape[2:], None
+        if self._session.get_providers()[0] != CPU:
+            self._sides = [side or WINDOW_PX for side in self._sides]
+            self._batches = Batches(self._session, shape[0] or GPU_BATCH, shrinkable=not shape[0])
+        self._batch = 1 if self._batches else shape[0] or 1
+        # An end-to-end model needs enough cells to fill its list.
+        self._least_px = 2 * self.stride_px if GATE_FILE in self._files else 128
+        self._trial_shape = self._run(
+            [np.zeros((min(side or self._least_px for side in self._sides),) * 2 + (3,), np.uint8)]
+        ).shape
+        return self._session
 
-    def _run(self, pixels: Array) -> Array:
-        rows, columns = pixels.shape[:2]
+    def _run(self, pictures: Sequence[Array]) -> Array:
+        rows, columns = pictures[0].shape[:2]
         padded = [
-            fixed or math.ceil(max(n, 128) / self._stride) * self._stride
+            fixed or math.ceil(max(n, self._least_px) / self.stride_px) * self.stride_px
             for fixed, n in zip(self._sides, (rows, columns))
         ]
-        batch = np.zeros((self._batch, 3, *padded), INPUT_TYPES[self._input.type])
-        np.multiply(pixels.transpose(2, 0, 1), np.float32(1 / 255), out=batch[0, :, :rows, :columns])
-        output: Array = self._session.run(None, {self._input.name: batch})[0]
-        return output
+        batch = np.zeros((max(self._batch, len(pictures)), 3, *padded), INPUT_TYPES[self._input.type])
+        for pixels, image in zip(pictures, batch):
+            np.multiply(pixels.transpose(2, 0, 1), np.float32(1 / 255), out=image[:, :rows, :columns])
+        return self._batches.run(batch) if self._batches else self._session.run(None, {self._input.name: batch})[0]
 
-    def _failure(self, action: str, cause: Exception) -> ModelError:
-        return ModelError(
-            f"Cannot {action} the model {self.path}: {str(cause).rstrip('. ')[:200]}. "
-            "Check that it is a complete ONNX file, or choose another model."
-        )
+    @contextmanager
+    def _failing_to(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except ModelError:
+            raise
+        except Exception as cause:  # ONNX Runtime's errors share no narrower base
+            raise ModelError(
+                f"Cannot {action} the model {self.path}: {str(cause).rstrip('. ')[:200]}. "
+                "Check that its files are complete, or choose another model."
+            ) from cause

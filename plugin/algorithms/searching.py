@@ -7,6 +7,7 @@ from dataclasses import replace
 from qgis.core import (
     QgsCoordinateTransform,
     QgsProcessingException,
+    QgsProcessingParameterBoolean,
     QgsProcessingParameterExtent,
     QgsRasterLayer,
     QgsRectangle,
@@ -35,6 +36,7 @@ def add_search_parameters(algorithm: Algorithm) -> None:
         number("MIN_LENGTH", tr("Shortest ship in metres")),
         number("MAX_LENGTH", tr("Longest ship in metres")),
         number("CANDIDATES", tr("Also keep weaker boxes from this score, for the panel's slider")),
+        QgsProcessingParameterBoolean("DENSE", tr("Run the detector on every pixel (slower)"), False),
         advanced=True,
     )
 
@@ -50,6 +52,7 @@ def read_settings(inputs: Inputs) -> Settings:
         land=inputs.layer_file("LAND"),
         min_length_m=inputs.number("MIN_LENGTH"),
         max_length_m=inputs.number("MAX_LENGTH"),
+        dense=inputs.flag("DENSE"),
     )
     extent = inputs.algorithm.parameterAsExtent(inputs.values, "EXTENT", inputs.context)
     if extent.isNull():

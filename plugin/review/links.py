@@ -7,12 +7,14 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 from osgeo import gdal
 from qgis.core import QgsMapLayer, QgsProcessingUtils, QgsProject, QgsRasterLayer, QgsSettings, QgsVectorLayer
 
+from ...engine.gdal_session import raising
 from ...engine.identity import IMAGERY_ID
 from ...engine.protocol import AIS_STATUS, COPY_KEY, SEARCHED_LAYER, SHIPS_LAYER
 from ..profile import profile_folder
@@ -99,5 +101,6 @@ def _stamp_in(path: str) -> str | None:
 
 
 def _open(path: str, mode: int = gdal.OF_READONLY) -> gdal.Dataset | None:
-    with gdal.ExceptionMgr(useExceptions=False):
+    with suppress(RuntimeError), raising():
         return gdal.OpenEx(path, gdal.OF_VECTOR | mode, ["GPKG"])
+    return None

@@ -11,7 +11,7 @@ from osgeo import gdal
 from ...engine.boxes import Array
 from ...engine.cards import ModelCard
 from ...engine.errors import OutputError
-from ...engine.gdal_session import configure_gdal, failing_as
+from ...engine.gdal_session import close, configure_gdal, failing_as
 from ...engine.imagery import Imagery, rendering
 from ...engine.protocol import Settings
 from ...engine.raster import Raster
@@ -49,7 +49,7 @@ class RasterSource:
             options = ["TILED=YES", "COMPRESS=DEFLATE", "ZLEVEL=1", "BIGTIFF=IF_SAFER", "NUM_THREADS=ALL_CPUS"]
             with failing_as(OutputError, f"copy {self.path} into tiles", "Check the file, and that the disk has room."):
                 original = _opened(self, self._readable).raster.dataset
-                gdal.GetDriverByName("GTiff").CreateCopy(str(partial), original, options=options).Close()
+                close(gdal.GetDriverByName("GTiff").CreateCopy(str(partial), original, options=options))
                 partial.replace(copy)
         self.bands = _opened(self, self._readable).bands.numbers  # the copy may have lost the bands' tags
         self._readable, self.striped = str(copy), False

@@ -38,7 +38,7 @@ class GNCBLinear(nn.Module):
             projected = self.conv(features)
             self._track(projected)
             return list(self.norm(projected).split(self.splits, 1))
-        weight, bias = self._folded()
+        weight, bias = self.folded()
         pieces = zip(weight.split(self.splits), bias.split(self.splits))
         return [functional.conv2d(features, *piece) for piece in pieces]
 
@@ -50,7 +50,7 @@ class GNCBLinear(nn.Module):
         self.running_mean.lerp_(mean.mean(0), STATISTICS_MOMENTUM)
         self.running_var.lerp_((groups.square().mean(2) - mean.square()).mean(0), STATISTICS_MOMENTUM)
 
-    def _folded(self) -> tuple[Tensor, Tensor]:
+    def folded(self) -> tuple[Tensor, Tensor]:
         group_size = self.norm.num_channels // self.norm.num_groups
         mean = self.running_mean[:, None].expand(-1, group_size).flatten()
         variance = self.running_var[:, None].expand(-1, group_size).flatten()

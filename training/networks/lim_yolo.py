@@ -94,6 +94,9 @@ class LimYolo(Network):
             self.auxiliary = ReversibleBranch(design, classes)
         design.finish(self)
 
+    def coarsest_stride(self) -> int:
+        return int(2 ** len(self.taps))
+
     def levels(self, images: Tensor) -> list[Tensor]:
         return self._after_first(images, self.first(images))
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from copy import deepcopy
 
 from torch import Tensor, nn
-from ultralytics.nn.modules import RepConv
 
 from .head import BinnedHead, LightHead, Predictions
 from .renormalized import RenormalizedConnection
+from .second_look import SecondLook
 
 
 class Network(nn.Module):
@@ -21,6 +21,7 @@ class Network(nn.Module):
         super().__init__()
         self.connection: RenormalizedConnection | None = None
         self.auxiliary: nn.Module | None = None  # used in training only
+        self.second_look: SecondLook | None = None  # exported apart, for it runs on merged boxes
 
     def levels(self, images: Tensor) -> list[Tensor]:
         """What the head receives, finest first."""
@@ -34,6 +35,9 @@ class Network(nn.Module):
         """Each head's predictions with the weight of its loss, the main one first. `ships` has each image's boxes."""
         return [(1, self(images))]
 
+    def coarsest_stride(self) -> int:
+        return 32
+
     def findings(self) -> dict[str, list[float]]:
         """What training found that belongs in the model's card and report."""
         return {}
@@ -44,12 +48,3 @@ def inference_form(network: Network) -> Network:
     result = deepcopy(network).cpu().eval()
     result.auxiliary = None
     return result
-
-
-def merge_parallel_convolutions(network: Network) -> None:
-    """Make each RepConv one convolution. The ONNX exporter folds normalisation by itself, but not these."""
-    for parent in list(network.modules()):
-        for name, child in parent.named_children():
-            if isinstance(child, RepConv):
-                child.fuse_convs()
-                setattr(parent, name, nn.Sequential(child.conv, child.act))

@@ -6,8 +6,6 @@ Ultralytics' evaluate text. So every allowed name stands for an inert object, an
 
 from __future__ import annotations
 
-import pickle
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -61,17 +59,9 @@ def read_ultralytics(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
             saved = torch.load(path, map_location="cpu", weights_only=True)
         network = saved.get("ema") or saved["model"]
         return dict(_tensors(network, "")), network.state
-    except (
-        OSError,
-        RuntimeError,
-        ValueError,
-        pickle.UnpicklingError,
-        zipfile.BadZipFile,
-        AttributeError,
-        KeyError,
-        TypeError,
-        EOFError,
-    ) as cause:
+    except ModelError:
+        raise
+    except Exception as cause:
         reason = str(cause).partition("\n")[0][:150]
         raise ModelError(f"{path} is not a complete Ultralytics model ({reason}). Copy it again.") from cause
 
