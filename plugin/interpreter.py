@@ -1,29 +1,60 @@
-"""Which Python runs the worker."""
+"""Which Python runs the worker: the one in a setting, the private environment, or QGIS's own."""
 
 from __future__ import annotations
 
+import os
 import sys
 from pathlib import Path
 
 from qgis.core import QgsProcessingException, QgsSettings
 
+from ..engine.requirements import lacking
 from .branding import tr
+from .profile import environments
 
 SETTING = "ship_detector/python"
 
 
-def find_python() -> str:
-    # On Windows and macOS, sys.executable is QGIS itself.
-    prefix = Path(sys.prefix)
-    candidates = [
+def host_python() -> str:
+    """QGIS's own. On Windows and macOS, sys.executable is QGIS itself."""
+    name, prefix = "python{}.{}".format(*sys.version_info), Path(sys.prefix)
+    places = [
         prefix / "python.exe",
-        prefix / "bin" / "python{}.{}".format(*sys.version_info),
+        prefix / "bin" / name,
         prefix / "bin/python3",
+        Path(sys.executable).with_name(name),
     ]
-    if chosen := QgsSettings().value(SETTING, ""):
-        candidates = [Path(chosen)]
-    for candidate in candidates:
-        if candidate.is_file():
-            return str(candidate)
-    message = tr("There is no Python at {0}. Give the path of one in the QGIS setting {1}.")
-    raise QgsProcessingException(message.format(candidates[-1], SETTING))
+    for place in places:
+        if place.is_file():
+            return str(place)
+    message = tr("QGIS's Python is not in {0}. Give the path of one that has GDAL in the QGIS setting {1}.")
+    raise QgsProcessingException(message.format(prefix, SETTING))
+
+
+def chosen_python() -> str:
+    return str(QgsSettings().value(SETTING, "") or "")
+
+
+def find_python() -> str:
+    if chosen := chosen_python():
+        if not Path(chosen).is_file():
+            message = tr("There is no Python at {0}. Correct or clear the QGIS setting {1}.")
+            raise QgsProcessingException(message.format(chosen, SETTING))
+        return chosen
+    return str(current[0]) if (current := environments().current()) else host_python()
+
+
+def is_ready(training: bool = False) -> bool:
+    """As far as can be told without starting it."""
+    if chosen_python():
+        return True
+    if (current := environments().current()) is None:
+        return not lacking("base", "cpu", *["train"] * training)
+    return not training or current[1].training or not lacking("train")
+
+
+def child_variables() -> dict[str, str]:
+    # QGIS's PYTHONPATH would let its packages shadow those of another interpreter; and its PYTHONHOME, which
+    # its own Python needs on Windows, would break another.
+    dropped = ("PYTHONPATH", *["PYTHONHOME"] * bool(chosen_python()))
+    return {name: value for name, value in os.environ.items() if name not in dropped}

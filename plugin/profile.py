@@ -6,6 +6,7 @@ from pathlib import Path
 
 from qgis.core import QgsApplication
 
+from .installer.environments import Environments
 from .library import Library
 
 
@@ -15,3 +16,7 @@ def profile_folder(name: str) -> Path:
 
 def user_models() -> Library:
     return Library(profile_folder("models"))
+
+
+def environments() -> Environments:
+    return Environments(profile_folder("python"))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import queue
 import subprocess
 import tempfile
@@ -13,7 +12,7 @@ from typing import IO, cast
 
 from ..engine.protocol import IDLE_SECONDS, Event, Failure, WorkerJob, decode_event
 from .branding import ROOT, tr
-from .interpreter import find_python
+from .interpreter import child_variables, find_python
 
 IDLE_MARGIN_SECONDS = 10  # so that a job is never sent to a worker that is about to exit
 
@@ -27,8 +26,7 @@ class Worker:
         self._process = subprocess.Popen(
             [python, "-m", module],
             cwd=ROOT,
-            # QGIS's PYTHONPATH would let its packages shadow those of another interpreter.
-            env={name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
+            env=child_variables(),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,

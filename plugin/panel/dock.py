@@ -6,9 +6,10 @@ from html import escape
 
 from qgis.core import QgsRasterLayer
 from qgis.gui import QgisInterface, QgsDockWidget, QgsScrollArea
-from qgis.PyQt.QtWidgets import QFrame, QTabWidget, QWidget
+from qgis.PyQt.QtWidgets import QFrame, QStackedWidget, QTabWidget, QWidget
 
 from ..branding import tr
+from ..interpreter import is_ready
 from ..sources import is_local
 from .detect_tab import DetectTab
 from .layers import loaded_result
@@ -16,7 +17,8 @@ from .models_tab import ModelsTab
 from .report_tab import ReportTab
 from .result_bar import ResultBar
 from .review_tab import ReviewTab
-from .run import abandon_runs
+from .run import abandon_runs, any_running
+from .setup_page import SetupPage
 from .teach_tab import TeachTab
 from .widgets import column
 
@@ -39,8 +41,17 @@ class ShipDock(QgsDockWidget):
             self.tabs.addTab(scroll, name)
         page = QWidget(minimumWidth=330)
         column(page, self.tabs, self.bar, margin=0).setStretch(0, 1)
-        self.setWidget(page)
+        self.setup, self.pages = SetupPage(any_running), QStackedWidget()
+        self.pages.addWidget(page)
+        self.pages.addWidget(self.setup)
+        self.setWidget(self.pages)
+        if not is_ready():
+            self.show_setup()
 
+        self.setup.left.connect(self._leave_setup)
+        self.models.setup_button.clicked.connect(lambda: self.show_setup())
+        self.models.diagnose_button.clicked.connect(self._diagnose)
+        self.teach.unequipped.connect(lambda: self.show_setup(training=True))
         self.detect.found.connect(self.bar.show_layer)
         self.detect.running.connect(self.bar.setDisabled)
         self.detect.saving.connect(self.bar.lock)
@@ -58,6 +69,10 @@ class ShipDock(QgsDockWidget):
     def open_on_active_layer(self) -> None:
         """What the toolbar button does: a first search of a file starts at once, and a download never does."""
         self.tabs.setCurrentIndex(DETECT)
+        if self.setup.task or not is_ready():
+            self.show_setup()
+            return
+        self.pages.setCurrentIndex(0)
         if self.detect.busy:
             return
         if isinstance(self._iface.activeLayer(), QgsRasterLayer):
@@ -69,11 +84,26 @@ class ShipDock(QgsDockWidget):
         elif raster and is_local(raster):
             self.detect.detect()
 
+    def show_setup(self, training: bool = False) -> None:
+        self.pages.setCurrentWidget(self.setup)
+        if training:
+            self.setup.training.setChecked(True)
+            self.setup.status.say(tr("Fine-tuning needs some more Python packages."))
+
     def shut_down(self) -> None:
         abandon_runs()
+        self.setup.shut_down()
         self.detect.shut_down()
         self.bar.shut_down()
         self.review.shut_down()
+
+    def _diagnose(self) -> None:
+        self.show_setup()
+        self.setup.diagnose()
+
+    def _leave_setup(self) -> None:
+        self.pages.setCurrentIndex(0)
+        self.tabs.setCurrentIndex(DETECT)
 
     def _fit_bar(self, tab: int) -> None:
         self.bar.flush()

@@ -7,7 +7,7 @@ from html import escape
 from pathlib import Path
 
 from qgis.PyQt.QtCore import QEvent, pyqtSignal
-from qgis.PyQt.QtWidgets import QFileDialog, QListWidget, QMessageBox, QTextBrowser, QWidget
+from qgis.PyQt.QtWidgets import QFileDialog, QListWidget, QMessageBox, QPushButton, QTextBrowser, QWidget
 
 from ...engine.cards import bundled_models, locate_model
 from ...engine.errors import ShipDetectorError
@@ -31,7 +31,10 @@ class ModelsTab(QWidget):
         self.export_button = button(tr("Export…"), "/mActionFileSaveAs.svg", self._export, tip)
         self.remove_button = button(tr("Remove"), "/mActionDeleteSelected.svg", self._remove)
         buttons = row(self.import_button, self.export_button, self.remove_button)
-        column(self, self.models, buttons, self.alert, self.card, self.use_button)
+        self.setup_button = QPushButton(tr("Set up…"), toolTip=tr("Install the packages for a GPU, or for fine-tuning"))
+        self.diagnose_button = QPushButton(tr("Diagnostics"), toolTip=tr("Versions, and the device in use"))
+        installation = row(self.setup_button, self.diagnose_button)
+        column(self, self.models, buttons, self.alert, self.card, self.use_button, installation)
         self.models.currentRowChanged.connect(self._show_card)
 
     def showEvent(self, event: QEvent) -> None:

@@ -28,10 +28,12 @@ class Run(Follower):
 
     def start(self, name: str, values: dict[str, Any], hidden: bool = False) -> None:
         algorithm = QgsApplication.processingRegistry().algorithmById(f"shipdetector:{name}")
-        flags = QgsTask.Flag.CanCancel | QgsTask.Flag.Silent
-        if hidden:
-            flags |= QgsTask.Flag.Hidden | QgsTask.Flag.CancelWithoutPrompt
-        self._task = QgsProcessingAlgRunnerTask(algorithm, values, self._context, self, flags)
+        flags = []
+        if hasattr(QgsTask.Flag, "Silent"):  # from QGIS 3.26
+            flags = [QgsTask.Flag.CanCancel | QgsTask.Flag.Silent]
+            if hidden:
+                flags[0] |= QgsTask.Flag.Hidden | QgsTask.Flag.CancelWithoutPrompt
+        self._task = QgsProcessingAlgRunnerTask(algorithm, values, self._context, self, *flags)
         if self._task.isCanceled():  # the algorithm refused its parameters
             self._refused = True
             self.ended.emit(None)
@@ -69,6 +71,10 @@ class Run(Follower):
     def reportError(self, error: str, fatalError: bool = False) -> None:  # noqa: N803
         # QGIS puts a traceback before the message of a Python algorithm's exception.
         self.error = self.error or error.strip().rpartition("QgsProcessingException: ")[2]
+
+
+def any_running() -> bool:
+    return bool(_running)
 
 
 def abandon_runs() -> None:

@@ -15,6 +15,7 @@ from qgis.PyQt.QtWidgets import QFormLayout, QLabel, QLineEdit, QProgressBar, QW
 from ...engine.protocol import Answer, Event, Learning
 from ...engine.training_jobs import DEFAULT_MINUTES, FEWEST_SHIPS
 from ..branding import tr
+from ..interpreter import is_ready
 from ..profile import user_models
 from ..review.result import PLAIN_CLASS, ShipResult, geometry_of
 from ..sources import imagery_identity, is_file_layer
@@ -29,6 +30,7 @@ SHIPS_FOR_A_VERDICT = 150
 
 class TeachTab(QWidget):
     trained = pyqtSignal()
+    unequipped = pyqtSignal()
     chosen = pyqtSignal(str)
 
     def __init__(self, form: DetectForm) -> None:
@@ -119,6 +121,9 @@ class TeachTab(QWidget):
 
     def _start(self) -> None:
         if not (result := self.result):
+            return
+        if not is_ready(training=True):
+            self.unequipped.emit()
             return
         self.alert.say()
         imagery = {layer or self.stand_in.currentLayer() for layer in self._imagery(result)}

@@ -17,6 +17,9 @@ def qgis_environment(folder):
     settings = folder / "profiles" / "default" / "QGIS"
     settings.mkdir(parents=True, exist_ok=True)
     shutil.copy(ROOT / "resources" / "profile.ini", settings / "QGIS3.ini")
+    if sys.prefix != sys.base_prefix:  # the packages are in a venv, which QGIS's own Python does not see
+        with (settings / "QGIS3.ini").open("a") as file:
+            file.write(f"\n[ship_detector]\npython={sys.executable}\n")
     return os.environ | {
         "QT_QPA_PLATFORM": "offscreen",
         "DISPLAY": "",  # QGIS will not start with none set, even offscreen
@@ -27,7 +30,8 @@ def qgis_environment(folder):
     }
 
 
-def run_scenario(script, folder, pictures=None):
+def run_scenario(script, folder, pictures=None, plugin_zip=None):
+    """With a zip, the profile starts without the plugin."""
     environment = qgis_environment(folder) | {
         "QT_QPA_PLATFORM": "xcb",
         "PYTHONPATH": os.pathsep.join([str(HERE), os.environ.get("PYTHONPATH", "")]),
@@ -35,6 +39,11 @@ def run_scenario(script, folder, pictures=None):
         "SCENARIO_PYTHON": sys.executable,
         "SCENARIO_PICTURES": str(pictures.resolve()) if pictures else "",
     }
+    if plugin_zip:
+        environment["SCENARIO_ZIP"] = str(plugin_zip.resolve())
+        del environment["QGIS_PLUGINPATH"]
+        settings = folder / "profiles" / "default" / "QGIS" / "QGIS3.ini"
+        settings.write_text(settings.read_text().replace("ship_detector=true", ""))
     words = ["Xvfb", "-displayfd", "1", "-screen", "0", "1366x768x24", "-nolisten", "tcp"]
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as screen:
         try:
@@ -54,6 +63,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenario", type=Path)
     parser.add_argument("--pictures", type=Path, help="a folder for its screenshots")
+    parser.add_argument("--zip", type=Path, help="a plugin for the scenario to install")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        print(json.dumps(run_scenario(given.scenario.resolve(), Path(scratch), given.pictures), indent=1))
+        print(json.dumps(run_scenario(given.scenario.resolve(), Path(scratch), given.pictures, given.zip), indent=1))
