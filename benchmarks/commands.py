@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = dict(os.environ)  # before Ultralytics, once imported, limits every child to one thread
+ENVIRONMENT.pop("PYTHONDONTWRITEBYTECODE", None)  # a user's Python compiles each module only once
 
 
 class Cost(NamedTuple):
@@ -26,7 +27,7 @@ def run_module(module: str, *words: object) -> str:
 
 def start(words: Sequence[str | Path], **variables: str) -> subprocess.Popen[bytes]:
     quiet = subprocess.DEVNULL
-    return subprocess.Popen(words, cwd=ROOT, env=ENVIRONMENT | variables, stdout=quiet, stderr=quiet)
+    return subprocess.Popen(words, cwd=ROOT, env={**ENVIRONMENT, **variables}, stdout=quiet, stderr=quiet)
 
 
 def cost(words: Sequence[str | Path], **variables: str) -> Cost:

@@ -23,7 +23,7 @@ def brightness(scene: Scene) -> Array:
     """Of each ship's middle."""
     whole = Window(0, 0, scene.grid.columns, scene.grid.rows)
     middles = envelopes(scene.boxes * (1, 1, 0.3, 0.3, 1)).reshape(-1, 2)
-    windows = [Window.around(bounds).clipped(whole) for bounds in scene.grid.to_raster(middles).reshape(-1, 4)]
+    windows = [Window.around(bounds.tolist()).clipped(whole) for bounds in scene.grid.to_raster(middles).reshape(-1, 4)]
     return np.array([scene.source.read(window).mean() if window.area else 255 for window in windows])
 
 

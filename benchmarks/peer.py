@@ -52,7 +52,7 @@ def compare(scene: Path, rounds: int, peer_path: str | None) -> Cost:
     ours, theirs, output = [], [], scene.with_name("peer.npy")
     for _ in range(rounds):
         if peer_path:
-            words = [sys.executable, PEER, scene.with_name("peer.onnx"), scene, output]
+            words: list[str | Path] = [sys.executable, PEER, scene.with_name("peer.onnx"), scene, output]
             theirs.append(cost(words, PYTHONPATH=peer_path))
         ours.append(cost(detect(scene)))
     us, floor = middle(ours), cost([sys.executable, "-c", DECODE, scene]).seconds

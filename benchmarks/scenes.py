@@ -26,6 +26,7 @@ SEA_REDUCTION = 0.78 / 1.5
 FOOTER_PX = 50  # of a VHRShips picture, with its watermark
 SHIP_EVERY_PX = 1.5e6
 CALM = 3.5  # grey levels of spread in blurred open water; a shore has more
+MARGINS = np.array([0, 0, 30, 30, 0])
 PIXEL_SIZES_M = {"port": 0.5, "sea": 1.5}
 TEN_TIMES = (2, 5)
 # A tile's pixels, and its ships as corners with a last column that marks those which count neither way.
@@ -67,7 +68,7 @@ def port(dataset: str, rng: np.random.Generator) -> Tile:
 
 def sea(dataset: str, rng: np.random.Generator) -> Tile:
     """Real water and ships, brought to one colour, under made-up whitecaps and cloud."""
-    empty, occupied = [], []
+    empty, occupied = list[Tile](), list[Tile]()
     for scene, full in _images(dataset, "vhr_*"):
         pixels = cv2.resize(full[:-FOOTER_PX], None, fx=SEA_REDUCTION, fy=SEA_REDUCTION, interpolation=cv2.INTER_AREA)
         boxes, room = scene.boxes * (*[SEA_REDUCTION] * 4, 1), np.subtract(pixels.shape[1::-1], SEA_TILE_PX)
@@ -75,9 +76,11 @@ def sea(dataset: str, rng: np.random.Generator) -> Tile:
             window = Window(left, top, left + SEA_TILE_PX, top + SEA_TILE_PX)
             part, ships = _tile(pixels, boxes, scene.difficult, window)
             water = np.ones(part.shape[:2], np.uint8)
-            for outline in corners(from_corners(ships[:, :8].reshape(-1, 4, 2)) + np.array([0, 0, 24, 24, 0])):
+            for outline in corners(from_corners(ships[:, :8].reshape(-1, 4, 2)) + MARGINS):
                 cv2.fillConvexPoly(water, outline.astype(np.int32), (0,))
-            if cv2.blur(part[..., 1], (7, 7))[water > 0].std() < CALM and not ships[:, 8].any():
+            # A bow or a shadow may reach beyond its label.
+            alone = len(ships) == len(_tile(pixels, boxes + MARGINS, scene.difficult, window)[1])
+            if alone and cv2.blur(part[..., 1], (7, 7))[water > 0].std() < CALM and not ships[:, 8].any():
                 level = (part - np.median(part[water > 0], 0) + (28, 52, 70)).clip(1, 255).astype(np.uint8)
                 (occupied if len(ships) else empty).append((level, ships))
     kinds = [occupied if rng.random() < SEA_TILE_PX**2 / SHIP_EVERY_PX else empty for _ in range(np.prod(SEA_TILES))]

@@ -30,7 +30,7 @@ def detect(rasters: PathLike | Iterable[PathLike], output: PathLike, **options: 
     settings = Settings(**{item.name: options.pop(item.name) for item in fields(Settings) if item.name in options})
     sources = [rasters] if isinstance(rasters, (str, os.PathLike)) else rasters
     events: list[Event] = []
-    job = Job(list(map(os.fspath, sources)), os.fspath(output), settings, **options)
+    job = Job([os.fspath(source) for source in sources], os.fspath(output), settings, **options)
     if not job.rasters:
         raise ShipDetectorError("There is no raster to search. Give at least one.")
     if not run_job(job, logged(events), shared_detectors()):

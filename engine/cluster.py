@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
@@ -29,9 +30,12 @@ class Cluster:
         except ImportError as cause:
             raise OptionError("A scheduler needs Dask. Install the extra [dask], or leave that option out.") from cause
         try:
-            self._client = distributed.Client(job.scheduler, timeout=WAIT_SECONDS, set_as_default=False)
-            self._client.wait_for_workers(1, WAIT_SECONDS)
-        except (OSError, ValueError) as cause:
+            with ExitStack() as on_failure:
+                self._client = distributed.Client(job.scheduler, timeout=WAIT_SECONDS, set_as_default=False)
+                on_failure.callback(self.close)
+                self._client.wait_for_workers(1, WAIT_SECONDS)
+                on_failure.pop_all()
+        except (OSError, ValueError, distributed.TimeoutError) as cause:
             raise OptionError(
                 f"Cannot use the Dask cluster at {job.scheduler}: {str(cause).rstrip('.')}. "
                 "Check the address, and that it has a worker."
@@ -41,6 +45,7 @@ class Cluster:
         self._job = replace(job, settings=replace(job.settings, model=model, aoi=_absolute(aoi), land=_absolute(land)))
         self._arrivals = distributed.as_completed(loop=self._client.loop)
         self._sent: dict[str, tuple[str, Path]] = {}  # by a task's key, its source and the folder for its journal
+        self.sources: set[str] = set()  # that were sent
         self._devices: dict[str, str] = {}
         self._failures: dict[str, str] = {}
 
@@ -55,6 +60,7 @@ class Cluster:
         job = replace(self._job, rasters=[_absolute(source) or ""]).to_json()
         task = self._client.submit(search, job, name, pure=False)
         self._sent[task.key] = source, folder
+        self.sources.add(source)
         self._arrivals.add(task)
 
     def receive(self, source: str, journal: Journal) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import platform
+import re
 import subprocess
 import sys
 import tempfile
@@ -11,7 +12,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .cards import BUNDLED, bundled_models
+from .errors import ModelError, ShipDetectorError
 from .nvidia import OLDEST_DRIVER, find_gpu
+from .processes import NO_WINDOW
 from .requirements import installed_version, lacking, package_of, requirements
 from .version import VERSION
 
@@ -33,23 +36,27 @@ def examine(say: Callable[[str], None], training: bool = False) -> bool:
     if gpu and not gpu.runs_cuda:
         say(f"That driver is too old for CUDA 12. Update it to {OLDEST_DRIVER} or later.")
     if missing := lacking("base", "cpu"):
-        say(f"Problem: missing or too old: {', '.join(missing)}. {REMEDY}")
-        return False
+        say(f"Missing or too old: {', '.join(missing)}. {REMEDY}")
     try:
         _try_detection(say)
         if training:
             _try_training(say)
     except Exception as error:  # a broken library may raise anything
-        say(f"Problem: {type(error).__name__}: {' '.join(str(error).split())[:400]}")
-        say(remedy_for(error))
+        say(f"Problem: {type(error).__name__}: {' '.join(str(error).split())[:300].rstrip('.')}. {remedy_for(error)}")
         return False
     return True
 
 
 def remedy_for(error: Exception) -> str:
     name = (getattr(error, "name", None) or "").partition(".")[0]
+    if isinstance(error, ShipDetectorError):
+        return ""
     if name == "osgeo":
         return "Use a Python that has GDAL's bindings, such as QGIS's own, or a venv made with --system-site-packages."
+    if "different Team IDs" in str(error):
+        return "macOS lets QGIS's Python load no other packages. Name a conda Python in ship_detector/python."
+    if re.search("DLL load failed|WinError 1114", str(error)):
+        return "Install Microsoft's latest Visual C++ Redistributable, or name a conda Python in ship_detector/python."
     if "_gdal_array" in str(error) or "numpy.core" in str(error):
         return "GDAL was built for another numpy. Install the version of numpy that came with it."
     if name in ("torch", "torchvision", "ultralytics", "onnx", "safetensors", "matplotlib", "cv2", "yaml"):
@@ -71,13 +78,13 @@ def _try_detection(say: Callable[[str], None]) -> None:
         started = time.monotonic()
         ships = detect(SAMPLE, Path(folder) / "ships.gpkg")
     if len(ships) < SAMPLE_SHIPS:
-        raise ValueError(f"the test detection found {len(ships)} ships, and should find over {SAMPLE_SHIPS}")
+        raise ModelError(f"The test found {len(ships)} ships, not over {SAMPLE_SHIPS}. Try the CPU, and report this.")
     say(f"Test detection: {len(ships)} ships on a synthetic harbour, in {time.monotonic() - started:.1f} s")
 
 
 def _try_training(say: Callable[[str], None]) -> None:
-    words, hidden = [sys.executable, "-m", "training.readiness"], getattr(subprocess, "CREATE_NO_WINDOW", 0)
-    answer = subprocess.run(words, cwd=BUNDLED.parents[1], capture_output=True, text=True, creationflags=hidden)
+    words = [sys.executable, "-m", "training.readiness"]
+    answer = subprocess.run(words, cwd=BUNDLED.parents[1], capture_output=True, text=True, creationflags=NO_WINDOW)
     if answer.returncode:
         raise ImportError(answer.stderr.strip().rpartition("\n")[2], name="torch")
     say(answer.stdout.strip())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,13 +15,17 @@ from .detectors import Detector
 from .detectors.layouts import ship_labels
 from .levels import has_data
 from .merge import WEAKEST_RIVAL, fuse
-from .patches import CELL_PX, LONG_SHIP_PX, detect_in_patches, open_cells
+from .patches import CELL_PX, LONG_SHIP_PX, detect_in_patches, grown, open_cells
 from .windows import ALIGN_PX, OUTWARDS, Window, cores
 
 SEAM_SLACK_PX = 16  # two windows may each place a centre on the other's side of the seam
 MOST_PROMOTION = 3  # times its score that a second look may give a box; so weaker ones need none
 WEAKEST_LOOKED_AT = 0.02
-COARSE_CAUTION = 0.45  # of the threshold: in large pixels the gate is less sure of a ship, and sees less clutter
+# Shares of the gate's threshold, with margins in cells. A window gets the most careful that is cheap there.
+CAREFUL = ((0.2, 4), (0.3, 2))
+GATE_REACHES_PX = (SEAM_SLACK_PX, 48)  # beyond the core, for any ship and for a long one
+CHEAP_PX = 160_000
+COARSE_SHARE = 0.45  # at least; unless its pixels are known to be small, the gate is less sure of a ship
 LEAST_GROWN = 0.8  # of the shortest length that a level reports; a second look may lengthen a box
 
 
@@ -33,7 +38,7 @@ class View:
     core: Window
     extent: Window  # of the level
     shortest_px: float  # that this level reports
-    coarse: bool  # its pixels are large on the ground
+    coarse: bool  # its pixels may be large on the ground
 
 
 class Examiner:
@@ -71,20 +76,27 @@ class Examiner:
         confidence = self._weakest * WEAKEST_RIVAL
         if self._gate is None:
             return self.detector.detect(view.pixels, confidence)
-        threshold = self.detector.card.gate_threshold * (COARSE_CAUTION if view.coarse else 1)
-        any_ship, long_ship = (open_cells(each, threshold) for each in self._gate(view.pixels))
-        opened = np.zeros_like(any_ship)
-        # A ship that this core answers for may open the gate only at an end that lies outside it.
-        for cells, reach_px in [(long_ship, 48), *[(any_ship, SEAM_SLACK_PX)] * (view.shortest_px < LONG_SHIP_PX)]:
-            rows, columns = view.core.grown(reach_px).clipped(view.window).slices_in(view.window)
-            near = tuple(slice(each.start // CELL_PX, -(-each.stop // CELL_PX)) for each in (rows, columns))
-            opened[near] |= cells[near]
-        return detect_in_patches(self.detector, view.pixels, opened, confidence, view.shortest_px)
+        scores, threshold = self._gate(view.pixels), self.detector.card.gate_threshold
+        for share, margin in (*CAREFUL, (COARSE_SHARE if view.coarse else 1, 1)):
+            opened = _open_for_core(scores, share * threshold, view)
+            if grown(opened, margin).sum() * CELL_PX**2 <= CHEAP_PX:
+                break
+        return detect_in_patches(self.detector, view.pixels, opened, margin, confidence, view.shortest_px)
 
     def _narrowed(self, view: View, present: Array, core: Window) -> tuple[View, Array]:
         window = core.grown(self.halo_px).clipped(view.window)
         part = window.slices_in(view.window)
         return replace(view, pixels=view.pixels[part], window=window, core=core), present[part]
+
+
+def _open_for_core(scores: Array, threshold: float, view: View) -> Array:
+    """A ship that the core answers for may open the gate only at an end that lies outside it."""
+    opened = np.zeros(scores.shape[1:], bool)
+    for each, reach_px in list(zip(scores, GATE_REACHES_PX))[view.shortest_px >= LONG_SHIP_PX :]:
+        rows, columns = view.core.grown(reach_px).clipped(view.window).slices_in(view.window)
+        near = tuple(slice(side.start // CELL_PX, math.ceil(side.stop / CELL_PX)) for side in (rows, columns))
+        opened[near] |= open_cells(each, threshold)[near]
+    return opened
 
 
 def _is_in_core(points: Array, core: Window) -> Array:

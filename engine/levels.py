@@ -48,6 +48,7 @@ class Level:
     def expect(self, span: Window) -> None:
         """Promise that every read will lie within the columns of `span`."""
         self._span = span.clipped(self.extent)
+        self.release()
 
     def read(self, window: Window) -> Array:
         if not self.source.striped:

@@ -117,7 +117,17 @@ class _Batch:
             with contextlib.suppress(ShipDetectorError):  # making the output will report it
                 writable = self.job.overwrite or self.job.update or not output.exists()
                 for source in sources if writable and not self._is_skipped(output, sources) else ():
-                    cluster.send(source, self.names[source], output.workspace)
+                    if not self._is_searched(source, output):
+                        cluster.send(source, self.names[source], output.workspace)
+
+    def _is_searched(self, source: str, output: Output) -> bool:
+        """By an earlier run, which did not get as far as writing the output."""
+        with contextlib.suppress(ShipDetectorError):
+            if output.workspace.exists():
+                survey = self._survey(source)
+                state = Journal(output.workspace, survey.raster.georef.crs, survey.provenance).load()
+                return state is not None and state.steps_done == len(survey.search.steps)
+        return False
 
     def _is_skipped(self, output: Output, sources: Sequence[str]) -> bool:
         if output not in self._finished:
@@ -180,7 +190,7 @@ class _Batch:
         for warning in survey.warnings:
             self.report(Note(f"{survey.name}: {warning}", warning=True))
         journal = Journal(output.workspace, survey.raster.georef.crs, survey.provenance)
-        if self.cluster:
+        if self.cluster and source in self.cluster.sources:
             survey.provenance["device"], state = self.cluster.receive(source, journal), journal.load()
         # Carrying on gives the same result as starting again, so it needs no asking.
         elif state := journal.load():

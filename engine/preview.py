@@ -10,6 +10,7 @@ from PIL import Image
 from .boxes import Array
 from .detectors.loaded import Detectors
 from .errors import OutputError
+from .examining import View
 from .gdal_session import configure_gdal, failing_as
 from .levels import has_data
 from .protocol import Answer, Note, PreviewJob, Report, raster_name
@@ -21,7 +22,7 @@ SAMPLE_PX = (360, 112)
 MOST_LOOKS = 9
 TIMED_LOOKS = 3
 LOOK_PX = 576
-PARALLEL_SHARE = 0.6  # of the time of one window after another
+READ_SECONDS = 2e-8  # for a pixel of a deflated TIFF
 
 
 def preview(job: PreviewJob, report: Report, detectors: Detectors) -> None:
@@ -33,10 +34,11 @@ def preview(job: PreviewJob, report: Report, detectors: Detectors) -> None:
     views, seconds = [], []
     # From the middle outwards, as the edges of a scene are often nodata.
     for index in sorted(looks.tolist(), key=lambda index: abs(index - len(steps) / 2)):
-        step, started = _middle_of(steps[index]), time.perf_counter()
+        step = _middle_of(steps[index])
         step.level.expect(step.core.grown(search.halo_px))  # type: ignore[union-attr]
-        search.examine(view := search.view(step))
-        seconds.append((time.perf_counter() - started) / step.core.area)
+        view, started = search.view(step), time.perf_counter()
+        search.examine(view)
+        seconds.append((time.perf_counter() - started) * _looks_in_a_search(survey, view))
         views.append((has_data(view.pixels).mean() > 0.5, view))
         if any(full for full, _ in views) and (len(views) >= TIMED_LOOKS or survey.imagery.striped):
             break
@@ -47,7 +49,7 @@ def preview(job: PreviewJob, report: Report, detectors: Detectors) -> None:
     report(Note(survey.describe()))
     for warning in survey.warnings:
         report(Note(warning, warning=True))
-    estimate = float(np.mean(seconds)) * sum(step.core.area for step in search.steps) * PARALLEL_SHARE
+    estimate = float(np.mean(seconds)) + READ_SECONDS * sum(step.core.area for step in steps) / search.finest**2
     model = {"model": survey.detector.card.name, "device": survey.detector.device}
     report(Answer({"pixel_size_m": survey.grid.pixel_size_m, "seconds": estimate, **model}))
 
@@ -58,6 +60,14 @@ def _busiest_part(pixels: Array) -> Array:
     parts = [pixels[part.slices_in(whole)] for part in blocks(whole, *SAMPLE_PX)]
     full = [part for part in parts if part.shape == parts[0].shape]
     return max(full, key=lambda part: part[::2, ::2].std((0, 1)).sum() * has_data(part).mean() ** 8)
+
+
+def _looks_in_a_search(survey: Survey, view: View) -> float:
+    """How many times as long as this look the whole search should take. A GPU takes as long for any batch."""
+    steps, detector = survey.search.steps, survey.detector
+    if detector.gpu_batch:
+        return len(steps) / detector.gpu_batch
+    return sum(step.core.area for step in steps) / view.core.area / min(detector.threads, len(steps))
 
 
 def _middle_of(step: Step) -> Step:

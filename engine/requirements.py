@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+import site
+import sys
 from importlib import metadata
-from importlib.util import find_spec
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 FOLDER = Path(__file__).resolve().parents[1] / "resources" / "requirements"
@@ -23,12 +25,12 @@ def package_of(requirement: str) -> str:
 
 def installed_version(package: str) -> str | None:
     """None if it is absent, and empty if its version is unknown."""
-    if find_spec(MODULES.get(package, package)) is None:
+    # Not on all of sys.path: other plugins put packages there, which a child process will not see.
+    homes = (sys.prefix, sys.base_prefix, site.getusersitepackages(), *site.getsitepackages())
+    folders = [folder for folder in sys.path if folder.startswith(homes) and "plugins" not in Path(folder).parts]
+    if PathFinder.find_spec(MODULES.get(package, package), folders) is None:
         return None
-    try:
-        return metadata.version(package) or ""
-    except metadata.PackageNotFoundError:
-        return ""
+    return next((found.version or "" for found in metadata.distributions(name=package, path=folders)), "")
 
 
 def lacking(*parts: str) -> list[str]:

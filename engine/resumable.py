@@ -36,7 +36,7 @@ def run_survey(
         if footprint.is_empty:
             raise RasterError(NO_DATA)
     except RasterError:
-        if not journal.ships:
+        if not (journal.ships or len(state.pending)):
             journal.path.unlink()
         raise
     return footprint

@@ -60,6 +60,9 @@ def create_geopackage(path: str) -> gdal.Dataset:
 def create_layer(
     dataset: gdal.Dataset, name: str, crs: osr.SpatialReference | None, kind: int, fields: Mapping[str, int]
 ) -> ogr.Layer:
+    if crs is None and int(gdal.VersionInfo()) < 3_09_00_00:
+        # Else the layer would get a geographic stand-in, which QGIS would try to transform.
+        crs = osr.SpatialReference('LOCAL_CS["Undefined Cartesian SRS"]')
     layer = dataset.CreateLayer(name, crs, kind, ["OVERWRITE=YES"])
     for field_name, field_type in fields.items():
         layer.CreateField(ogr.FieldDefn(field_name, field_type))

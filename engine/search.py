@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -26,9 +26,9 @@ from .windows import ALIGN_PX, Window, cores
 HALO_PX = 64
 HANDOVER = 0.75  # a coarser scale reports ships from this share of the longest that the finer one knows
 READ_COST = 0.15  # of a source pixel, against a pixel through the network
-REDUCED_ROWS = 448  # in a core of a reduced level; all of its row waits in memory
+REDUCED_ROWS = (448, 256)  # in a core of the first reduced level, and of later ones; the ships under it wait for it
 WIDEST_REDUCED_PX = 100_000
-COARSE_FROM_M = 0.9
+COARSE_FROM_M = 0.7
 READ_AHEAD = 3  # windows, beyond those being examined
 
 
@@ -82,7 +82,7 @@ class Search:
 
         That waits for the coarser scales, so `glimpse` gets each window's likely ships at once.
         """
-        for step, (found, searched) in self._examined(self.steps[state.steps_done :]):
+        for step, (found, searched) in self._examined(state.steps_done):
             if step.level.scale != self._coarsest:
                 found["cut"] |= found["box"][:, LENGTH] > SURE_LENGTH * self.detector.card.ship_length_px[1]
             found["box"][:, :4] /= step.level.scale
@@ -102,31 +102,48 @@ class Search:
 
     def view(self, step: Step) -> View:
         level, window = step.level, step.core.grown(self.halo_px).clipped(step.level.extent)
-        coarse = level.scale < self.finest or (self.grid.pixel_size_m or 0) > COARSE_FROM_M
+        coarse = level.scale < self.finest or (self.grid.pixel_size_m or math.inf) > COARSE_FROM_M
         return View(level.read(window), window, step.core, level.extent, step.shortest_px * level.scale, coarse)
 
-    def _examined(self, steps: Sequence[Step]) -> Iterator[tuple[Step, tuple[Array, list[shapely.Geometry]]]]:
+    def _examined(self, first: int) -> Iterator[tuple[Step, tuple[Array, list[shapely.Geometry]]]]:
         """In order. Reading stays on this thread, as a GDAL dataset serves one, and a JPEG only goes forward."""
         waiting: deque[tuple[Step, Future[tuple[Array, list[shapely.Geometry]]]]] = deque()
         threads = ThreadPoolExecutor(self.detector.threads)
         try:
-            for step in steps:
-                waiting.append((step, threads.submit(self.examine, view := self.view(step))))
-                if reduced := self._reduced.get(step.level):
-                    reduced.take(view.pixels, view.window, step.core)
-                if step is self._last_steps[step.level]:
-                    step.level.release()
+            for step in self._needed_again(first):
+                self._read(step)
+            for step in self.steps[first:]:
+                waiting.append((step, threads.submit(self.examine, self._read(step))))
                 while waiting and (len(waiting) > self.detector.threads + READ_AHEAD or waiting[0][1].done()):
                     yield waiting[0][0], waiting.popleft()[1].result()
             yield from ((step, future.result()) for step, future in waiting)
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 
+    def _read(self, step: Step) -> View:
+        view = self.view(step)
+        if reduced := self._reduced.get(step.level):
+            reduced.take(view.pixels, view.window, step.core)
+        if step is self._last_steps[step.level]:
+            step.level.release()
+        return view
+
+    def _needed_again(self, first: int) -> list[Step]:
+        """The finished steps whose pixels a coarser level still wants, when a search carries on."""
+        needed: list[Step] = []
+        wanted_from: dict[Level | ReducedLevel, float] = defaultdict(lambda: math.inf)
+        for index, step in reversed(list(enumerate(self.steps))):
+            if index >= first or step.core.bottom > wanted_from[step.level]:
+                needed += [step] * (index < first)
+                if isinstance(step.level, ReducedLevel):
+                    wanted_from[step.level.finer] = (step.core.top - self.halo_px) * STEP
+        return needed[::-1]
+
     def _plan(self, source: PixelSource, scales: Sequence[float]) -> list[Step]:
         """A level that reads the source comes whole. One that is reduced from another follows it down the image."""
         level: Level | ReducedLevel = Level(source, self.grid, scales[0])
         steps = [Step(level, core, 0) for core in self._cores(level)]
-        reducible = self.area is None and level.extent.width <= WIDEST_REDUCED_PX
+        reducible = self.area is None and self.halo_px >= STEP and level.extent.width <= WIDEST_REDUCED_PX
         for scale in scales[1:]:
             finer, shortest_px = level, HANDOVER * self.detector.card.ship_length_px[1] / level.scale
             if reducible and math.isclose(finer.scale, STEP * scale):
@@ -150,10 +167,13 @@ class Search:
 
     def _cores(self, level: Level | ReducedLevel) -> list[Window]:
         side_px = self.detector.window_px - 2 * self.halo_px
-        if self.area is None or isinstance(level, ReducedLevel):
-            if max(level.extent.width, level.extent.height) <= self.detector.window_px:
-                return [level.extent]
-            return cores(level.extent, side_px, min(side_px, REDUCED_ROWS) if level in self._reduced.values() else 0)
+        if isinstance(level, ReducedLevel):
+            rows = min(side_px, REDUCED_ROWS[isinstance(level.finer, ReducedLevel)])
+            fits = level.extent.width <= self.detector.window_px and level.extent.height <= rows + 2 * self.halo_px
+            return [level.extent] if fits else cores(level.extent, side_px, rows)
+        if self.area is None:
+            fits = max(level.extent.width, level.extent.height) <= self.detector.window_px
+            return [level.extent] if fits else cores(level.extent, side_px)
         area = shapely.transform(self.area, lambda points: points * level.scale)
         region = Window.around(area.bounds).clipped(level.extent)
         level.expect(region.grown(self.halo_px + 2 * ALIGN_PX))

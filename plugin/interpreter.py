@@ -6,13 +6,14 @@ import os
 import sys
 from pathlib import Path
 
-from qgis.core import QgsProcessingException, QgsSettings
+from qgis.core import QgsProcessingException, QgsProjUtils, QgsSettings
 
 from ..engine.requirements import lacking
 from .branding import tr
 from .profile import environments
 
 SETTING = "ship_detector/python"
+HOST_ONLY = ("PYTHONHOME", "PROJ_DATA", "PROJ_LIB", "GDAL_DATA", "GDAL_DRIVER_PATH")
 
 
 def host_python() -> str:
@@ -54,7 +55,20 @@ def is_ready(training: bool = False) -> bool:
 
 
 def child_variables() -> dict[str, str]:
-    # QGIS's PYTHONPATH would let its packages shadow those of another interpreter; and its PYTHONHOME, which
-    # its own Python needs on Windows, would break another.
-    dropped = ("PYTHONPATH", *["PYTHONHOME"] * bool(chosen_python()))
-    return {name: value for name, value in os.environ.items() if name not in dropped}
+    # QGIS's PYTHONPATH would let its packages shadow those of another interpreter.
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    chosen = Path(chosen_python())
+    if chosen.name and not _is_built_on_host(chosen):
+        return {name: value for name, value in variables.items() if name not in HOST_ONLY}
+    if sys.platform == "darwin":  # the application sets these for itself, and not in the environment
+        variables.setdefault("PYTHONHOME", sys.base_prefix)
+        for folder in QgsProjUtils.searchPaths():
+            if Path(folder, "proj.db").exists():
+                variables = {"PROJ_DATA": folder, "PROJ_LIB": folder, **variables}
+    return variables
+
+
+def _is_built_on_host(python: Path) -> bool:
+    """Whether it is QGIS's own Python, or a venv made from that."""
+    settings = python.parent.parent / "pyvenv.cfg"
+    return str(Path(sys.prefix)) in (settings.read_text(errors="replace") if settings.exists() else str(python))

@@ -6,7 +6,7 @@ import ssl
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
-from qgis.core import QgsApplication, QgsNetworkAccessManager, QgsProcessingUtils, QgsSettings
+from qgis.core import QgsApplication, QgsNetworkAccessManager, QgsProcessingUtils
 from qgis.PyQt.QtCore import QUrl
 from qgis.PyQt.QtNetwork import QNetworkProxy, QNetworkProxyFactory, QNetworkProxyQuery
 
@@ -18,8 +18,6 @@ def network_variables() -> dict[str, str]:
 
 
 def _proxy() -> dict[str, str]:
-    if not QgsSettings().value("proxy/proxyEnabled", False, type=bool):
-        return {}
     manager = QgsNetworkAccessManager.instance()
     manager.setupDefaultProxyAndCache()  # which also looks up a stored password
     proxy = manager.fallbackProxy()

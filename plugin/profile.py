@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import sys
+import zlib
 from pathlib import Path
 
 from qgis.core import QgsApplication
@@ -19,4 +22,5 @@ def user_models() -> Library:
 
 
 def environments() -> Environments:
-    return Environments(profile_folder("python"))
+    """Those of this QGIS, as another version may share the profile."""
+    return Environments(profile_folder(f"python-{zlib.crc32(os.fsencode(sys.prefix)):08x}"))

@@ -133,7 +133,8 @@ class ServiceSource:
         self._provider.moveToThread(QThread.currentThread())
         pipe, download, writer = QgsRasterPipe(), QgsRasterBlockFeedback(), QgsRasterFileWriter(path)
         pipe.set(self._provider)
-        writer.setCreationOptions(["TILED=YES", "BIGTIFF=IF_SAFER"])
+        set_options = getattr(writer, "setCreationOptions", None) or writer.setCreateOptions  # before QGIS 3.44
+        set_options(["TILED=YES", "BIGTIFF=IF_SAFER"])
         feedback.canceled.connect(download.cancel, Qt.ConnectionType.DirectConnection)
         download.progressChanged.connect(feedback.setProgress, Qt.ConnectionType.DirectConnection)
         with _failed_requests() as unanswered:

@@ -10,6 +10,7 @@ import threading
 import time
 from typing import IO, cast
 
+from ..engine.processes import NO_WINDOW
 from ..engine.protocol import IDLE_SECONDS, Event, Failure, WorkerJob, decode_event
 from .branding import ROOT, tr
 from .interpreter import child_variables, find_python
@@ -30,9 +31,10 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            creationflags=NO_WINDOW,
         )
-        threading.Thread(target=self._listen, daemon=True).start()
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
 
     def send(self, line: str) -> None:
         pipe = cast(IO[bytes], self._process.stdin)
@@ -42,7 +44,7 @@ class Worker:
 
     def kill(self) -> None:
         self._process.kill()
-        self._process.wait()
+        self._listener.join(5)  # until its output closes: on Windows, what was killed may be only a launcher
 
     def _listen(self) -> None:
         with self._log:

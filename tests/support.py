@@ -35,7 +35,7 @@ class BrightnessDetector:
 
     card = ModelCard("brightness", "none", ("ship",), 0.5, pixel_size_m=(0.1, 2))
     most_detections, stride_px, threads, gate, second_look = math.inf, 16, 2, None, None
-    sha256, device = "0" * 64, "CPU"
+    sha256, device, gpu_batch = "0" * 64, "CPU", 0
 
     def __init__(self, *_, window_px=512):
         self.window_px = window_px

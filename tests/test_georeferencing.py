@@ -128,7 +128,8 @@ def test_no_georeferencing(tmp_path, exact_detector):
     path = write_raster(tmp_path / "a.tif", paint([SHIP]), place=None)
     (ship,) = Outcome(path, tmp_path / "a.gpkg").ships
     result = gdal.OpenEx(str(tmp_path / "a.gpkg"))
-    assert result.GetLayer(0).GetSpatialRef() is None  # QGIS would try to transform any other
+    crs = result.GetLayer(0).GetSpatialRef()
+    assert crs is None or crs.IsLocal()  # QGIS would try to transform any other
     assert ship.shape.centroid.coords[0] == pytest.approx((450, -350), abs=2)
     assert [ship.values[key] for key in ("length_m", "width_m", "lon", "lat")] == [None] * 4
     assert [ship.values["length_px"], ship.values["axis_deg"]] == pytest.approx([400, 60], rel=0.02)

@@ -1,6 +1,7 @@
 """What makes a search fast must not change what it finds."""
 
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -71,16 +72,27 @@ def test_a_ship_that_opens_the_gate_at_one_end_is_found_whole(x, y, length, angl
     assert detector.searched_px < 0.6 * 768**2
 
 
-@given(st.integers(1, 300), st.integers(1, 300), st.floats(0, 1))
-def test_a_reduced_level_is_the_same_whatever_it_was_given(columns, rows, share_given):
+@given(st.integers(3, 300), st.integers(3, 300))
+def test_a_level_reduced_in_pieces_is_the_mean_of_its_pixels(columns, rows):
     pixels = np.random.default_rng(0).integers(0, 255, (rows, columns, 3), np.uint8)
     finer = Level(ArraySource(pixels), Grid(columns, rows), 1)
-    fed, unfed, parts = ReducedLevel(finer, 1 / 3), ReducedLevel(finer, 1 / 3), cores(finer.extent, 64)
-    for core in parts[round(len(parts) * (1 - share_given)) :]:
+    reduced = ReducedLevel(finer, 1 / 3)
+    for core in cores(finer.extent, 64):
         window = core.grown(32).clipped(finer.extent)
-        fed.take(finer.read(window), window, core)
-    assert (fed.read(fed.extent) == unfed.read(unfed.extent)).all()
-    assert fed.read(fed.extent)[0, 0] == pytest.approx(pixels[:3, :3].mean((0, 1)), abs=1)
+        reduced.take(finer.read(window), window, core)
+    means = pixels[: rows // 3 * 3, : columns // 3 * 3].reshape(rows // 3, 3, columns // 3, 3, 3).mean((1, 3))
+    assert np.abs(reduced.read(reduced.extent) - means).max() <= 1
+
+
+def test_a_search_that_carries_on_from_any_step_finds_the_same():
+    ships = [[300, 400 + 1000 * index, length, length / 7, 1.4] for index, length in enumerate([40, 300, 800] * 2)]
+    source, state = ArraySource(paint(ships, (600, 6000))), SearchState()
+    scales = (0.707, 0.707 / 3, 0.707 / 9)
+    stages = [(found, deepcopy(state)) for found in search(source, BrightnessDetector(), scales).run(state)]
+    assert sum(len(found) for found, _ in stages) == 6 and len(stages[-1][0]) < 6
+    for done, (_, saved) in enumerate(stages[:-1], 1):
+        rest = np.concatenate(list(search(source, BrightnessDetector(), scales).run(saved)))
+        assert rest.tobytes() == np.concatenate([found for found, _ in stages[done:]]).tobytes()
 
 
 def test_all_scales_come_from_one_pass_over_the_file():

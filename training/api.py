@@ -22,5 +22,7 @@ def finetune(pairs: Iterable[tuple[PathLike, ...]], output: PathLike, **options:
     options = as_text(options)
     imagery = {name: options.pop(name) for name in ("bands", "stretch", "pixel_size_m") if name in options}
     reading = {item.name: options.pop(item.name) for item in fields(Labelled) if item.name in options}
-    labelled = Labelled([Pair(*map(os.fspath, pair)) for pair in pairs], settings=Settings(**imagery), **reading)
+    labelled = Labelled(
+        [Pair(*(os.fspath(path) for path in pair)) for pair in pairs], settings=Settings(**imagery), **reading
+    )
     return tuning.finetune(FinetuneJob(labelled, os.fspath(output), **options), logged([]))

@@ -10,7 +10,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
-from ..engine.cards import WEIGHTS_FILE, ModelCard, bundled_models, locate_model
+from ..engine.cards import DEFAULT_MODEL, WEIGHTS_FILE, ModelCard, bundled_models, locate_model
 from ..engine.errors import ModelError
 from .datasets.classes import ANY_SHIP, spelling_key
 from .networks.head import score_layers
@@ -49,7 +49,9 @@ class Base:
         if not connection:
             return self
         if "+" in self.architecture:
-            raise ModelError(f"{self.architecture} has a connection already. Start from a model that has none.")
+            raise ModelError(
+                f"{self.architecture} has a connection already. Give a base that has none, such as {DEFAULT_MODEL}."
+            )
         build_network(architecture := f"{self.architecture}+{connection.lower().lstrip('+')}")
         return replace(self, architecture=architecture)
 

@@ -43,10 +43,10 @@ class Course:
         base = Base.find(job.base, job.from_scratch) if job.base else None
         scenes = self._read(base.card if base else None)
         self._sizes_m = [size for scene in scenes if (size := scene.grid.pixel_size_m)]
-        base = base or Base.find(
-            suited_model(float(np.median(self._sizes_m)) if self._sizes_m else None), job.from_scratch
-        )
-        self.base = replace(base.connected(job.connection), second_look=self.recipe(base).second_look)
+        # The default model is the one with no connection of its own.
+        size_m = float(np.median(self._sizes_m)) if self._sizes_m and not job.connection else None
+        base = base or Base.find(suited_model(size_m), job.from_scratch)
+        self.base = replace(base.connected(job.connection), second_look=self.recipe(base).general)
         self.card = self._plan(scenes)
         self.training, self.held_out, method = self._split(scenes)
         if unnamed_are_a_class(self.training):

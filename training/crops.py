@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -134,3 +136,8 @@ def _warp(part: Array, window: Window, matrix: Array, scale: float, side_px: int
     pixels = cv2.warpAffine(part, to_crop, shape, flags=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     covered = cv2.warpAffine(np.ones(part.shape[:2], np.uint8), to_crop, shape, flags=cv2.INTER_NEAREST)
     return pixels, covered > 0
+
+
+def seed_of(crops: Sequence[Crop]) -> int:
+    """For chance within a batch, so that a resumed run makes the same choices."""
+    return zlib.crc32(b"".join(crop.pixels[::16].tobytes() for crop in crops))

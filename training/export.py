@@ -27,7 +27,7 @@ from .networks.network import Network, inference_form
 from .networks.second_look import SecondLook, cut_chips
 
 SCORE_TOLERANCE, PIXEL_TOLERANCE = 1e-3, 0.05
-EVEN_TRUST = (0.5, 0.5, 0.0)  # in the detector and in the second look
+UNCALIBRATED = (0.4, 0.6, 0.0)  # the weights of the detector and of the second look
 MISMATCH = "The ONNX export does not match the trained network. Use the versions in environment.yml."
 
 
@@ -49,8 +49,8 @@ class _LookAtPixels(nn.Module):
         super().__init__()
         self.look = look
 
-    def forward(self, pixels: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
-        looked: tuple[Tensor, Tensor] = self.look(cut_chips(pixels.permute(2, 0, 1)[None].float(), boxes) / 255, boxes)
+    def forward(self, image: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
+        looked: tuple[Tensor, Tensor] = self.look(cut_chips(image, boxes) / 255, boxes)
         return looked
 
 
@@ -85,7 +85,7 @@ def export_model(network: Network, card: ModelCard, crops: Array, folder: Path) 
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         (folder / name).write_bytes(content)
-    card = replace(card, half_precision=True, second_look=(card.second_look or EVEN_TRUST) if look else ())
+    card = replace(card, half_precision=True, second_look=(card.second_look or UNCALIBRATED) if look else ())
     write_card(card, folder / CARD_FILE)
     return card
 
@@ -103,11 +103,12 @@ def export_gate(gate: Gate, pixels: Array) -> bytes:
 def _export_second_look(look: SecondLook, pixels: Array) -> bytes:
     model, boxes = _LookAtPixels(look), torch.tensor([[40, 50, 30, 9, 0.4], [90, 70, 99, 20, 2], [5, 5, 12, 4, 1]])
     count = {0: "count"}
-    axes = {"pixels": {0: "rows", 1: "columns"}, "boxes": count, "corrected": count, "logits": count}
-    content: bytes = _trace(model, [torch.zeros(64, 96, 3, dtype=torch.uint8), boxes[:2]], axes).SerializeToString()
-    exported = open_session(content).run(None, {"pixels": pixels, "boxes": boxes.numpy()})
+    image = torch.from_numpy(pixels).permute(2, 0, 1)[None].float().contiguous()
+    axes = {"image": {2: "rows", 3: "columns"}, "boxes": count, "corrected": count, "logits": count}
+    content: bytes = _trace(model, [torch.zeros(1, 3, 64, 96), boxes[:2]], axes).SerializeToString()
+    exported = open_session(content).run(None, {"image": image.numpy(), "boxes": boxes.numpy()})
     with torch.no_grad():
-        pairs = zip(exported, model(torch.from_numpy(pixels), boxes))
+        pairs = zip(exported, model(image, boxes))
     if not all(np.allclose(got, expected, atol=PIXEL_TOLERANCE) for got, expected in pairs):
         raise ModelError(MISMATCH)
     return content
@@ -134,7 +135,7 @@ def _trace(model: nn.Module, inputs: Sequence[Tensor], axes: Mapping[str, Mappin
 
 def _in_half_precision(graph: onnx.ModelProto) -> onnx.ModelProto:
     """All that leads to a convolution. Decoding stays as it is: 16 bits cannot place a box in a large window."""
-    needed, decoding = set(), []
+    needed, decoding = set[str](), []
     for node in reversed(graph.graph.node):
         if node.op_type == "Conv" or needed.intersection(node.output):
             needed.update(node.input)

@@ -22,14 +22,13 @@ def add_gate(job: FinetuneJob, report: Report) -> None:
     import torch  # late, so that help and mistakes answer at once
 
     from ship_detector.training.base import Base
-    from ship_detector.training.checkpoint import Checkpoint
     from ship_detector.training.course import Course
     from ship_detector.training.export import export_gate
     from ship_detector.training.gating import LOST_OF_OWN, gate_threshold
     from ship_detector.training.networks.gate import Gate
     from ship_detector.training.recipes import GATE
     from ship_detector.training.trainer import Budget, Trainer, choose_device
-    from ship_detector.training.tuning import learning_reporter, workspace_of
+    from ship_detector.training.tuning import checkpoint_in, learning_reporter, workspace_of
 
     check_output(output := Path(job.output), job.overwrite)
     base, device = Base.find(job.base or ""), choose_device(job.device)
@@ -40,7 +39,7 @@ def add_gate(job: FinetuneJob, report: Report) -> None:
         torch.manual_seed(job.seed)
         scenes, budget = course.working_scenes(workspace), Budget(60 * (job.minutes or DEFAULT_MINUTES))
         trainer = Trainer(Gate(), scenes, GATE, device, job.seed)
-        checkpoint = Checkpoint(workspace / "checkpoint.safetensors", f"gate-{course.identity()}")
+        checkpoint = checkpoint_in(workspace, f"gate-{course.identity()}", job.overwrite, report)
         trained = trainer.fit(budget, checkpoint, learning_reporter(budget, GATE.batch, report))
         gate = export_gate(trained, trainer.sampler.draw(0).pixels)
         if not (threshold := gate_threshold(gate, scenes, base.card.ship_length_px[1], LOST_OF_OWN)):

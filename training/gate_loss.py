@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from ..engine.boxes import LENGTH
 from ..engine.patches import CELL_PX, LONG_SHIP_PX
-from .crops import Crop, Spot
+from .crops import Crop, Spot, seed_of
 from .loss import covered
 
 SHIP_GAIN = 5  # against one cell of background
@@ -22,7 +22,7 @@ LEAST_MISTAKE = 0.2
 def gate_loss(gate: nn.Module, images: Tensor, crops: Sequence[Crop]) -> tuple[Tensor, list[Spot]]:
     """The loss, and where each crop went most wrong."""
     # Crops come again, so each time they are seen turned another way.
-    turns, mirrored = int(torch.randint(4, ())), [3] * int(torch.randint(2, ()))
+    turns, mirrored = seed_of(crops) % 4, [3] * (seed_of(crops) // 4 % 2)
     seen = images.flip(mirrored).rot90(turns, (2, 3)).contiguous(memory_format=torch.channels_last)
     logits = gate(seen).float().rot90(-turns, (2, 3)).flip(mirrored).flatten(2)
     rows, columns = np.mgrid[CELL_PX // 2 : images.shape[2] : CELL_PX, CELL_PX // 2 : images.shape[3] : CELL_PX]

@@ -41,7 +41,7 @@ def ship_scores(gate: bytes, scenes: Sequence[WorkingScene], longest_px: float) 
         centre = SIDE_PX / 2 + rng.uniform(0, CELL_PX, 2)
         paint(crop, scene, spot, placement(spot, centre, 0, flip=False), longest_px)
         bounds = envelopes(np.array([[*centre, *box[2:4] * spot.scale, box[4]]]))[0]
-        left, top, right, bottom = (bounds // CELL_PX).astype(int)
+        left, top, right, bottom = (bounds // CELL_PX).astype(int).clip(0)
         cells = session.run(None, {"pixels": crop.pixels})[0]
         scores.append(cells[min(steps, 1), top : bottom + 1, left : right + 1].max())
     return np.array(scores)

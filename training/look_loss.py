@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..engine.boxes import ANGLE, LENGTH, WIDTH, Array, canonical, iou
-from .crops import Crop
+from .crops import Crop, seed_of
 from .networks.head import Predictions
 from .networks.second_look import SecondLook, cut_chips
 
@@ -25,7 +25,7 @@ def second_look_loss(
     look: SecondLook, images: Tensor, predictions: Predictions, on_ship: Tensor, taught: Tensor, crops: Sequence[Crop]
 ) -> Tensor:
     """`on_ship` marks the cells assigned to a ship, and `taught` is the weight of each cell in the detector's loss."""
-    owners, proposed = _proposals(predictions, on_ship, taught)
+    owners, proposed = _proposals(predictions, on_ship, taught, seed_of(crops))
     wanted = np.concatenate([_nearest_ships(proposed[owners == index], crop.boxes) for index, crop in enumerate(crops)])
     boxes = images.new_tensor(proposed)
     parts = boxes.split(np.bincount(owners, minlength=len(crops)).tolist())
@@ -41,14 +41,17 @@ def second_look_loss(
 
 
 @torch.no_grad()
-def _proposals(predictions: Predictions, on_ship: Tensor, taught: Tensor) -> tuple[Array, Array]:
+def _proposals(predictions: Predictions, on_ship: Tensor, taught: Tensor, seed: int) -> tuple[Array, Array]:
     """The crop of each, in order, and its box. Some are disturbed, as on imagery that the detector has not seen."""
     scores, crops = predictions.logits.amax(2).sigmoid(), len(taught)
-    ships = torch.multinomial((on_ship * taught).flatten() + 1e-12, SHIPS_PER_CROP * crops, replacement=True)
-    others = torch.multinomial((~on_ship * taught * scores**3).flatten().nan_to_num() + 1e-20, OTHERS_PER_CROP * crops)
+    chance = torch.Generator(taught.device).manual_seed(seed)
+    ships = torch.multinomial((on_ship * taught).flatten() + 1e-12, SHIPS_PER_CROP * crops, True, generator=chance)
+    wrong = (~on_ship * taught * scores**3).flatten().nan_to_num() + 1e-20
+    others = torch.multinomial(wrong, OTHERS_PER_CROP * crops, generator=chance)
     cells = torch.cat([ships, others]).sort().values
     boxes = canonical(predictions.boxes.flatten(0, 1)[cells].nan_to_num(1).cpu().numpy())
-    noise = (torch.randn(len(boxes), 5) * torch.rand(len(boxes), 1) ** 2 * 0.22).numpy()
+    rng = np.random.default_rng(seed)
+    noise = rng.normal(0, 0.22, boxes.shape) * rng.random((len(boxes), 1)) ** 2
     along, across = noise[:, 0] * boxes[:, LENGTH] / 2, noise[:, 1] * boxes[:, WIDTH] / 2
     shift = (along + 1j * across) * np.exp(1j * boxes[:, ANGLE])
     boxes[:, :2] += np.column_stack([shift.real, shift.imag])

@@ -19,8 +19,8 @@ class Recipe:
     score_gain: float = 1.5
     crowd: float = 3  # in a crop with more ships than this, each counts for less
     open_sea: float = 0  # the share of crops that are hulls on made-up water; with any, others get cloud and blur too
-    second_look: bool = False  # add one to a network that has none
-    judged: bool = True  # score the base, and blend with it
+    # For a model that must suit any imagery: add a second look, mine false alarms, and calibrate; keep no blend.
+    general: bool = False
     echoes: int = 1  # times that each crop is used, for a network that learns a crop faster than it is drawn
     # With epochs, training goes through a fixed grid of unchanged patches, on a cosine schedule.
     epochs: int = 0
@@ -34,7 +34,7 @@ class Recipe:
 
 SCRATCH = Recipe("scratch")
 TUNE = replace(SCRATCH, name="tune", muon_rate=0.003, adam_rate=0.001, warm_up_steps=20, freeze_group_norm_from=0)
-GENERAL = replace(TUNE, name="general", muon_rate=0.005, adam_rate=0.002, open_sea=0.12, second_look=True, judged=False)
+GENERAL = replace(TUNE, name="general", muon_rate=0.005, adam_rate=0.002, open_sea=0.12, general=True)
 GATE = Recipe("gate", batch=32, muon_rate=0.01, open_sea=0.15, echoes=4)
 PAPER = Recipe(
     "paper",

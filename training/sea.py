@@ -42,7 +42,7 @@ def add_hull(sea: Array, source: Array, box: Array, rng: np.random.Generator) ->
 
 def add_cloud(crop: Crop, rng: np.random.Generator) -> None:
     """From scattered puffs, which are much like boats, to banks; with their shadows."""
-    field = _fractal(len(crop.pixels), rng.choice([12, 24, 48, 96]), rng)
+    field = _fractal(len(crop.pixels), float(rng.choice([12, 24, 48, 96])), rng)
     opacity = ((field - rng.uniform(0, 2.2)) / rng.uniform(0.6, 2.5)).clip(0, rng.uniform(0.5, 1))
     shade = 1 - np.roll(opacity, rng.integers(-40, 40, 2), (0, 1)) * rng.uniform(0, 0.5)
     pixels = crop.pixels * shade[..., None]

@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from ship_detector.engine.cards import DEFAULT_MODEL
 from ship_detector.engine.cli import Console, Parser, numbers_option, run_command
 from ship_detector.training.options import add_training_options, training_job
 
@@ -23,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     method("--random", type=int, metavar="COUNT", help="try this many values at random")
     add("--between", **{**numbers_option(float, "a range", "LOW,HIGH"), "default": (3, 7)}, help="default: 3,7")
     add("--form", default="e{n}-21c", help="the connection, with {n} in it (default: e{n}-21c)")
-    add("--base", help="a model, or an architecture to train from scratch (default: the bundled model that suits)")
+    add("--base", help="a model, or an architecture to train from scratch (default: the default model)")
     add("--from-scratch", action="store_true", help="take only the architecture of --base, not its weights")
     add("--steps", type=int, default=500, help="for each value (default: 500)")
     add("--seed", type=int, default=0)
@@ -40,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from ship_detector.training.course import Course
 
     console = Console(sys.stderr)
-    course = Course(job, console)
+    course = Course(replace(job, base=job.base or DEFAULT_MODEL), console)
     bases = [course.base, *(course.base.connected(given.form.replace("{n}", f"{n:g}")) for n in values)]
     cards, table = compare_variants(course, [Variant(base, job.seed) for base in bases], console)
     plain, *scores = (card.scores["after"]["ap50_95"] for card in cards)

@@ -29,10 +29,12 @@ from ..engine.scales import finest_scale
 from ..engine.training_jobs import DEFAULT_MINUTES, REPORT_FILE, FinetuneJob
 from .base import Base
 from .blending import TUNED_SHARE, halfway, tuned_is_clearly_better
+from .calibration import calibrated, reliability
 from .checkpoint import Checkpoint
 from .course import Course
 from .export import export_model
 from .gating import LOST_OF_NEW, gate_threshold
+from .mining import fully_labelled, with_false_alarms
 from .networks.network import Network
 from .report import Scored, write_report
 from .sampling import PatchSampler
@@ -45,6 +47,7 @@ UNSCORED_CONFIDENCE = 0.5
 LEAST_TRAINING_SHARE = 0.4  # of the budget, however long the rest takes
 FINISHING_SECONDS = 7  # to export and to write the report
 TRIAL_SECONDS = 2  # of searching with an untrained network, to tell how long scoring will take
+CALIBRATED_PX = 150e6
 SCORING_MARGIN = 1.2
 SEEN_BEFORE = (
     "The base was tuned on this imagery and may have learnt the held-out ships, so these scores are too high. "
@@ -78,6 +81,18 @@ def workspace_of(output: Path) -> Iterator[Path]:
         shutil.rmtree(workspace)
 
 
+def checkpoint_in(workspace: Path, identity: str, overwrite: bool, report: Report) -> Checkpoint:
+    checkpoint = Checkpoint(workspace / "checkpoint.safetensors", identity)
+    try:
+        if notes := checkpoint.notes():
+            report(Note(f"Carrying on after {notes['progress']['seconds']:.0f} s of training"))
+    except OutputError:
+        if not overwrite:
+            raise
+        checkpoint.path.unlink()
+    return checkpoint
+
+
 def learning_reporter(budget: Budget, batch: int, report: Report) -> Callable[[Progress], None]:
     def show(progress: Progress) -> None:
         spent = min(progress.spent(budget), 1)
@@ -95,9 +110,14 @@ class Tuning:
         self.identity = hashlib.sha256(repr(settings).encode()).hexdigest()[:16]
 
     def run(self, output: Path, started: float, finish: Event | None = None) -> ModelCard:
-        course, checkpoint = self.course, self._checkpoint()
+        course, checkpoint = self.course, checkpoint_in(self.workspace, self.identity, self.job.overwrite, self.report)
         torch.manual_seed(self.seed)
         network, device = self.base.network(course.card.classes), choose_device(self.job.device)
+        if self.recipe.general and self.base.folder:
+            self.report(Note(f"Looking for the false alarms of {self.base.folder.name}"))
+            detector = OnnxDetector(str(self.base.folder), self.job.device)
+            course.training = with_false_alarms(course.training, detector, self.report)
+            self.report(Note(f"{sum(len(scene.rejected) for scene in course.training):,} hard negatives"))
         trainer = Trainer(network, course.working_scenes(self.workspace), self.recipe, device, self.seed)
         crops = np.stack([trainer.sampler.draw(number).pixels for number in range(max(self.recipe.batch // 2, 1))])
         self._gate_threshold = self._inherited_gate()
@@ -137,7 +157,7 @@ class Tuning:
         self, tuned: Network, card: ModelCard, crops: Array, before: Scored | None
     ) -> tuple[ModelCard, Scored | None]:
         """Export the tuned network, or its blend with the base, to the workspace."""
-        if not (self.base.card and self.recipe.judged):
+        if self.recipe.general or not self.base.card:
             return self._scored(tuned, card, crops, self.workspace)
         blend = halfway(self.base.network(card.classes), tuned)
         blend_card = replace(card, training={**card.training, "tuned_share": TUNED_SHARE})
@@ -153,6 +173,11 @@ class Tuning:
         card = export_model(network, card, crops, folder)
         if card.gate_threshold and self.base.folder:
             shutil.copy(self.base.folder / GATE_FILE, folder)
+        if self.recipe.general:
+            self.report(Note("Calibrating the confidence on some of the training imagery"))
+            some = [self.course.training[index] for index in fully_labelled(self.course.training, CALIBRATED_PX)]
+            card = calibrated(card, search_scenes(some, OnnxDetector(str(folder), self.job.device), self.report, 0.1))
+            write_card(card, folder / CARD_FILE)
         if not self.course.held_out:
             return card, None
         self.report(Note("Scoring the new model on what was held out"))
@@ -161,6 +186,7 @@ class Tuning:
         confidence = choose_confidence(list(sources.values()) or [Ranking(found)], card.confidence)
         after = Scored("After", found, score_tables(found, confidence))
         after.tables["by_source"] = {name: rounded(each.score(confidence)) for name, each in sources.items()}
+        after.tables["reliability"] = reliability(after.ranking)
         return replace(card, confidence=confidence), after
 
     def _inherited_gate(self) -> float:
@@ -168,22 +194,13 @@ class Tuning:
         card, folder = self.base.card, self.base.folder
         if not (card and folder and card.gate_threshold):
             return 0
+        if self.recipe.general:  # these are the kinds of ship that it was trained on
+            return card.gate_threshold
         scenes = self.course.working_scenes(self.workspace)
         threshold = gate_threshold((folder / GATE_FILE).read_bytes(), scenes, self.recipe.longest_ship_px, LOST_OF_NEW)
         if not threshold:
             self.report(Note(f"The gate of {card.name} misses some of these ships, so this model searches every pixel"))
         return min(threshold, card.gate_threshold)
-
-    def _checkpoint(self) -> Checkpoint:
-        checkpoint = Checkpoint(self.workspace / "checkpoint.safetensors", self.identity)
-        try:
-            if notes := checkpoint.notes():
-                self.report(Note(f"Carrying on after {notes['progress']['seconds']:.0f} s of training"))
-        except OutputError:
-            if not self.job.overwrite:
-                raise
-            checkpoint.path.unlink()
-        return checkpoint
 
     def _score_base(self) -> tuple[Scored | None, float]:
         """The base's scores, and the time that scoring the new model should take, in its two forms."""
@@ -192,7 +209,7 @@ class Tuning:
         def pixels(card: ModelCard) -> float:
             return sum(s.area.area * finest_scale(s.grid.pixel_size_m, card) ** 2 for s in course.held_out)
 
-        if not (self.base.card and course.held_out and self.recipe.judged):
+        if self.recipe.general or not (self.base.card and course.held_out):
             return None, 0
         self.report(Note(f"Scoring {self.base.card.name} on what is held out"))
         started = time.monotonic()
@@ -204,7 +221,7 @@ class Tuning:
         export_model(network, replace(self.course.card, architecture=self.base.architecture), crops, self.workspace)
         return search_seconds(self.course.held_out, OnnxDetector(str(self.workspace), self.job.device), TRIAL_SECONDS)
 
-    def _budget(self, trainer: Trainer, other_seconds: float) -> Budget:
+    def _budget(self, trainer: Trainer[Network], other_seconds: float) -> Budget:
         steps, minutes = self.job.steps, self.job.minutes
         if isinstance(trainer.sampler, PatchSampler) and not (steps or minutes):
             steps = math.ceil(self.recipe.epochs * len(trainer.sampler.patches) / self.recipe.batch)
@@ -216,7 +233,7 @@ class Tuning:
             self.report(Note(text, warning=True))
         return Budget(max(seconds - other_seconds, LEAST_TRAINING_SHARE * seconds), steps or math.inf)
 
-    def _card(self, output: Path, trainer: Trainer) -> ModelCard:
+    def _card(self, output: Path, trainer: Trainer[Network]) -> ModelCard:
         course, progress = self.course, trainer.progress
         data = course.card.data
         if not self.job.card:

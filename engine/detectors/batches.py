@@ -11,13 +11,13 @@ import numpy as np
 import onnxruntime
 
 from ..boxes import Array
-from .sessions import CUDA, Session
+from .sessions import CUDA
 
 OUT_OF_MEMORY = re.compile(r"out of memory|failed to allocate|alloc_failed|E_OUTOFMEMORY|8007000E", re.IGNORECASE)
 
 
 class Batches:
-    def __init__(self, session: Session, size: int, shrinkable: bool) -> None:
+    def __init__(self, session: onnxruntime.InferenceSession, size: int, shrinkable: bool) -> None:
         self.size = size
         self._session, self._shrinkable = session, shrinkable
         self._device = "cuda" if session.get_providers()[0] == CUDA else "cpu"

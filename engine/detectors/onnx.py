@@ -10,26 +10,28 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
+import onnxruntime
 
-from ..boxes import Array, canonical
+from ..boxes import Array
 from ..cards import GATE_FILE, HALF_FILE, ONNX_FILE, SECOND_LOOK_FILE, locate_model
 from ..errors import ModelError
 from ..windows import ALIGN_PX, Window
 from .batches import Batches
 from .layouts import card_from_metadata, decode, is_end_to_end
-from .sessions import CPU, Session, open_session, start_on_best_device
+from .second_look import look_again
+from .sessions import CPU, open_session, start_on_best_device
 
 WINDOW_PX = 1280
 INPUT_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 MOST_CPU_THREADS = 4  # each holds a window's activations; further cores work within the layers
 GPU_BATCH = 4
-LOOKS_AT_ONCE = 256
 
 
 class OnnxDetector:
     def __init__(self, model: str | None = None, device: str = "auto") -> None:
         self.path, card = locate_model(model)
         self._batches: Batches | None = None
+        self._is_ours = card is not None
         with self._failing_to("load"):
             self._files = {ONNX_FILE: self.path.read_bytes()}
             self._files |= {name: self.path.with_name(name).read_bytes() for name in (card.parts if card else ())}
@@ -44,6 +46,7 @@ class OnnxDetector:
         self.window_px = min(side or WINDOW_PX for side in self._sides)
         self.most_detections = self._trial_shape[1] if is_end_to_end(self._trial_shape, self.card) else math.inf
         self.threads = 2 * GPU_BATCH if self._batches else min(os.cpu_count() or 1, MOST_CPU_THREADS)
+        self.gpu_batch = self._batches.size if self._batches else 0
         # A GPU searches every pixel sooner than the gate could tell it where not to.
         gated = GATE_FILE in self._parts and not self._batches
         self.gate: Callable[[Array], Array] | None = self._gate if gated else None
@@ -78,17 +81,10 @@ class OnnxDetector:
         return scores
 
     def _look(self, pixels: Array, found: Array) -> Array:
-        looked = found.copy()
-        for part in np.split(looked, range(LOOKS_AT_ONCE, len(looked), LOOKS_AT_ONCE)):
-            with self._failing_to("run"):
-                given = {"pixels": pixels, "boxes": part["box"].astype(np.float32)}
-                boxes, logits = self._parts[SECOND_LOOK_FILE].run(None, given)
-            first = part["score"].clip(1e-6, 1 - 1e-6)
-            evidence = np.column_stack([np.log(first / (1 - first)), logits, np.ones(len(part))])
-            part["box"], part["score"] = canonical(boxes), 1 / (1 + np.exp(-(evidence * self.card.second_look).sum(1)))
-        return looked
+        with self._failing_to("run"):
+            return look_again(self._parts[SECOND_LOOK_FILE], self.card.second_look, pixels, found)
 
-    def _start(self, provider: str) -> Session:
+    def _start(self, provider: str) -> onnxruntime.InferenceSession:
         content = self._files[HALF_FILE if provider != CPU and HALF_FILE in self._files else ONNX_FILE]
         # Patches are too small to share among cores, so each has one while there are no more cores than threads.
         alone = GATE_FILE in self._files and (os.cpu_count() or 1) <= MOST_CPU_THREADS
@@ -101,13 +97,17 @@ class OnnxDetector:
                 "picture of floats. Use a model with oriented boxes."
             )
         self.stride_px = int(self._session.get_modelmeta().custom_metadata_map.get("stride", ALIGN_PX))
+        if not self._is_ours:  # Ultralytics gives the stride of the heads, and a backbone may go deeper
+            self.stride_px = max(self.stride_px, ALIGN_PX)
         self._sides, self._batches = shape[2:], None
         if self._session.get_providers()[0] != CPU:
             self._sides = [side or WINDOW_PX for side in self._sides]
-            self._batches = Batches(self._session, shape[0] or GPU_BATCH, shrinkable=not shape[0])
+            # Ultralytics' NMS serves only as many pictures as it was exported with, even if the axis is free.
+            size = shape[0] or (GPU_BATCH if self._is_ours else 1)
+            self._batches = Batches(self._session, size, shrinkable=not shape[0])
         self._batch = 1 if self._batches else shape[0] or 1
         # An end-to-end model needs enough cells to fill its list.
-        self._least_px = 2 * self.stride_px if GATE_FILE in self._files else 128
+        self._least_px = 2 * self.stride_px if self._is_ours else 256
         self._trial_shape = self._run(
             [np.zeros((min(side or self._least_px for side in self._sides),) * 2 + (3,), np.uint8)]
         ).shape

@@ -10,10 +10,9 @@ import onnxruntime
 from ..errors import ModelError
 
 CPU, CUDA, DIRECTML = "CPUExecutionProvider", "CUDAExecutionProvider", "DmlExecutionProvider"
-Session = onnxruntime.InferenceSession
 
 
-def open_session(content: bytes, provider: str = CPU, threads: int = 0) -> Session:
+def open_session(content: bytes, provider: str = CPU, threads: int = 0) -> onnxruntime.InferenceSession:
     """From bytes, so that a model cannot name other files to be read as its weights. 0 threads is one a core."""
     onnxruntime.disable_telemetry_events()
     onnxruntime.set_default_logger_severity(4)  # failures come as exceptions
@@ -27,7 +26,7 @@ def open_session(content: bytes, provider: str = CPU, threads: int = 0) -> Sessi
     return session
 
 
-def start_on_best_device(start: Callable[[str], Session], device: str) -> str:
+def start_on_best_device(start: Callable[[str], onnxruntime.InferenceSession], device: str) -> str:
     """`start` opens and tries a session on a provider. Returns, in words, where the last one runs."""
     if device == "cpu":
         start(CPU)

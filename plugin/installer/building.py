@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
 import re
 import shutil
-import signal
 import subprocess
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, cast
 
 from ...engine.errors import SetupError
-from ...engine.requirements import requirements
+from ...engine.processes import NO_WINDOW, kill_tree
+from ...engine.requirements import installed_version
 from .environments import Environments, python_in
 from .plan import Plan
 
@@ -26,13 +23,13 @@ DOWNLOAD_SHARE = 0.7
 WHEELS = "or install from a folder of wheels"
 # By what pip said. A failed connection also ends in "No matching distribution", so the order matters.
 CAUSES = {
+    r"No space left|Errno 28|Errno 122": "The disk is full. Make room in the QGIS profile and the temporary folder.",
+    r"Long Path|WinError 206": "A path is too long for Windows. Enable long paths, or use a shorter profile folder.",
     r"CERTIFICATE_VERIFY_FAILED|SSLError": "The server's certificate is not trusted. If a proxy signs your traffic, "
     f"add its certificate under Settings > Options > Authentication, {WHEELS}.",
     r"ProxyError|407 Proxy|SOCKS": f"The proxy did not let pip through. Check Settings > Options > Network, {WHEELS}.",
     r"NewConnectionError|ConnectTimeout|ReadTimeout|timed out|URLError": "The package index cannot be reached. "
     f"Check the network and the proxy, {WHEELS}.",
-    r"No space left|Errno 28|Errno 122": "The disk is full. Make room in the QGIS profile and the temporary folder.",
-    r"Long Path|WinError 206": "A path is too long for Windows. Enable long paths, or use a shorter profile folder.",
 }
 
 
@@ -69,21 +66,23 @@ class Builder:
         """From any thread."""
         self._cancelled = True
         if (process := self._process) and process.poll() is None:
-            with contextlib.suppress(OSError):
-                os.killpg(process.pid, signal.SIGKILL) if os.name == "posix" else process.kill()
+            kill_tree(process)
 
     def _fill(self, folder: Path) -> str:
         plan, python = self._plan, python_in(folder)
         # It sees QGIS's packages, GDAL above all, and pip cannot change them from inside it.
         self._run([self._host, "-m", "venv", "--system-site-packages", "--without-pip", folder], folder)
         pip: list[str | Path] = [python, "-m", "pip"]
-        if not find_spec("pip"):
-            pip = [python, self._run([python, ROOT / "plugin/installer/find_pip.py", plan.wheels], folder).strip()]
+        if installed_version("pip") is None:
+            pip = [
+                python,
+                self._run([python, ROOT / "plugin/installer/find_pip.py", plan.wheels], folder).splitlines()[-1],
+            ]
         # Wheels only: a build would need a compiler, and would run code that nobody asked for.
         pip += ["install", "--only-binary=:all:", "--progress-bar=off", "--disable-pip-version-check", "--retries=2"]
         pip += ["--no-warn-script-location", *["--no-index", "--find-links", plan.wheels] * bool(plan.wheels)]
         if index := plan.torch_index():
-            torch = [each for each in requirements("train") if each.startswith("torch")]
+            torch = [each for each in plan.requirements() if each.startswith("torch")]
             self._run([*pip, "--no-deps", "--index-url", index, *torch], folder)
         self._run([*pip, *plan.requirements()], folder)
         self._done = 0.9
@@ -101,7 +100,7 @@ class Builder:
             encoding="utf-8",
             errors="replace",
             start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            creationflags=NO_WINDOW,
         ) as self._process:
             if self._cancelled:
                 self.cancel()
@@ -128,7 +127,8 @@ def explain(output: str, plan: Plan) -> str:
         return f"The packages were installed, but their test failed: {problem[1]}"
     for pattern, cause in CAUSES.items():
         if re.search(pattern, output):
-            return cause
+            host = re.findall(r"Looking in indexes: https?://([^/,\s]+)", output)
+            return cause.replace("The package index", host[-1]) if host else cause
     if missing := re.search(r"No matching distribution found for (\S+)", output):
         place = f"{plan.wheels}. Add it there" if plan.wheels else "the index. Choose another runtime, or update QGIS"
         return f"There is no wheel of {missing[1]} for this Python in {place}."

@@ -35,8 +35,8 @@ def download() -> Path:
 
 def find(wheels: str) -> Path:
     bundled = Path(sysconfig.get_path("stdlib")) / "ensurepip" / "_bundled"
-    for folder in filter(None, (wheels, bundled)):
-        for wheel in Path(folder).glob("pip-*.whl"):
+    for folder in [Path(wheels), bundled] if wheels else [bundled]:
+        for wheel in folder.glob("pip-*.whl"):
             return wheel
     if wheels:
         sys.exit("ERROR: No matching distribution found for pip")

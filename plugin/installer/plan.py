@@ -6,8 +6,8 @@ import platform
 import sys
 from dataclasses import dataclass
 
-from ...engine.nvidia import Gpu
-from ...engine.requirements import installed_version, requirements
+from ...engine.nvidia import Gpu, find_gpu
+from ...engine.requirements import installed_version, lacking, requirements
 
 RUNTIMES = {"cpu": "CPU", "gpu": "CUDA", "directml": "DirectML"}
 # About the most that is downloaded, in MB. What QGIS already has is not.
@@ -16,6 +16,7 @@ TRAINING_MB = {"cpu": 350, "gpu": 3500, "directml": 350}
 # PyPI's torch is the CUDA build on Linux, and the CPU build on Windows.
 TORCH_INDEX = "https://download.pytorch.org/whl/"
 OTHER_TORCH = {("linux", False): "cpu", ("win32", True): "cu126"}
+CUDA_12_TORCH = ["torch<2.11", "torchvision<0.26"]  # later ones on PyPI need CUDA 13
 
 
 @dataclass(frozen=True)
@@ -25,15 +26,24 @@ class Plan:
     wheels: str = ""  # a folder to install from, in place of the network
 
     def requirements(self) -> list[str]:
-        # QGIS's GDAL was compiled against this numpy.
-        pinned = [f"numpy=={version}"] if (version := installed_version("numpy")) else []
-        return [*pinned, *requirements("base", self.runtime, *["train"] * self.training)]
+        # QGIS's GDAL was compiled against this numpy, or one like it.
+        version = installed_version("numpy")
+        pins = (
+            []
+            if version is None
+            else [f"numpy=={version}" if version and "numpy" not in lacking("base") else "numpy<2"]
+        )
+        if self.training and self.runtime == "gpu":
+            pins += CUDA_12_TORCH
+        return [*pins, *requirements("base", self.runtime, *["train"] * self.training)]
 
     def megabytes(self) -> int:
         return DETECTION_MB[self.runtime] + TRAINING_MB[self.runtime] * self.training
 
     def torch_index(self) -> str | None:
         build = OTHER_TORCH.get((sys.platform, self.runtime == "gpu"))
+        if build == "cu126" and (gpu := find_gpu()) and gpu.capability >= 10:
+            build = "cu128"  # which has kernels for the RTX 50 series, and none for the GTX 10
         return TORCH_INDEX + build if build and self.training and not self.wheels else None
 
 

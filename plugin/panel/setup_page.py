@@ -143,7 +143,7 @@ class SetupPage(QWidget):
         for widget in (self.choices, self.setup_button, self.diagnose_button):
             widget.setEnabled(not running)
         self.back_button.setEnabled(ready and not running)
-        self.cancel_button.setEnabled(isinstance(self.task, SetupTask))
+        self.cancel_button.setEnabled(running)
         self.progress.setValue(0)
         self.progress.setVisible(isinstance(self.task, SetupTask))
         self._describe()

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import subprocess
+from contextlib import suppress
 
 from qgis.core import QgsTask
 from qgis.PyQt.QtCore import pyqtSignal
 
 from ...engine.errors import SetupError
+from ...engine.processes import NO_WINDOW, kill_tree
 from ..branding import ROOT, tr
 from ..installer.building import Builder
 from ..installer.plan import Plan
-from ..interpreter import child_variables, find_python, host_python, is_ready
+from ..interpreter import child_variables, chosen_python, find_python, host_python, is_ready
 from ..network import network_variables
 from ..profile import environments
-
-DIAGNOSIS_SECONDS = 120
 
 
 class ReportingTask(QgsTask):
@@ -50,25 +50,36 @@ class SetupTask(ReportingTask):
 class DiagnosisTask(ReportingTask):
     def __init__(self) -> None:
         super().__init__(tr("Ship Detector's diagnostics"))
-        self._words = [find_python(), "-m", "engine", "doctor", *["--training"] * is_ready(training=True)]
+        self._words = [
+            find_python(),
+            "-m",
+            "engine",
+            "doctor",
+            *["--training"] * (not chosen_python() and is_ready(training=True)),
+        ]
         self._variables = child_variables() | {"PYTHONIOENCODING": "utf-8"}
 
     def run(self) -> bool:
         try:
-            answer = subprocess.run(
+            process = subprocess.Popen(
                 self._words,
                 cwd=ROOT,
                 env=self._variables,
                 stdin=subprocess.DEVNULL,
-                capture_output=True,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
                 encoding="utf-8",
                 errors="replace",
-                timeout=DIAGNOSIS_SECONDS,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                start_new_session=True,
+                creationflags=NO_WINDOW,
             )
-        except (OSError, subprocess.TimeoutExpired) as error:
+        except OSError as error:
             self.error = tr("Cannot run {0}: {1}").format(self._words[0], error)
-        else:
-            self.report = answer.stdout + answer.stderr
-            self.error = tr("The test failed. The log says why.") if answer.returncode else ""
+            return False
+        while process.returncode is None:
+            if self.isCanceled():
+                kill_tree(process)
+            with suppress(subprocess.TimeoutExpired):
+                self.report = process.communicate(timeout=0.1)[0]
+        self.error = tr("The test failed. The log says why.") if process.returncode else ""
         return not self.error

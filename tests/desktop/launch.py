@@ -22,6 +22,7 @@ def qgis_environment(folder):
             file.write(f"\n[ship_detector]\npython={sys.executable}\n")
     return os.environ | {
         "QT_QPA_PLATFORM": "offscreen",
+        "QT_QPA_PLATFORM_PLUGIN_PATH": "",  # PyPI's OpenCV points it at a Qt of its own
         "DISPLAY": "",  # QGIS will not start with none set, even offscreen
         "QGIS_CUSTOM_CONFIG_PATH": str(folder),
         "QGIS_PLUGINPATH": str(ROOT / ".dev" / "plugins"),

@@ -83,7 +83,7 @@ def first_detection(dock):
 
 def slide(dock):
     bar, counts = dock.bar, []
-    for percent in (bar.slider.minimum(), 80, 58):
+    for percent in (bar.slider.minimum(), 99, 58):
         bar.slider.setValue(percent)
         counts.append(sum(bar.histogram.counts.values()))
         wait_until(lambda percent=percent: bar.result.confidence == percent / 100 or bar.alert.text(), 10)
@@ -264,10 +264,10 @@ def manage_models(dock):
     open_tab(MODELS)
     tab = dock.models
     assert "Non-commercial" in tab.card.toPlainText() and not tab.remove_button.isEnabled()
-    tab.models.setCurrentRow(1)
+    tab.list_models("my-harbour")
     answer_dialog(folder / "shared")
     click(tab.export_button)
-    assert len(zipfile.ZipFile(folder / "shared.zip").namelist()) == 3
+    assert len(zipfile.ZipFile(folder / "shared.zip").namelist()) == 6
     answer_dialog(folder / "shared.zip")
     click(tab.import_button)
     assert tab.models.currentItem().text() == "my-harbour-2" and "Verdict" in tab.card.toPlainText()
