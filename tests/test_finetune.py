@@ -51,7 +51,13 @@ def test_a_tuned_model_is_whole_safe_to_share_and_sees_what_it_was_shown(tmp_pat
     said = capsys.readouterr()
     assert "48 ships used" in said.out and "Dilution: P2 (stride 4) 50%" in said.out and "too small to tell" in said.err
     names = {path.name for path in (tmp_path / "mine").iterdir()}
-    assert names == {"card.json", "model.onnx", "model.safetensors", "report.html"}
+    assert names == {
+        "card.json",
+        "model.onnx",
+        "model.safetensors",
+        "report.html",
+        *locate_model(str(tmp_path / "mine"))[1].parts,
+    }
     assert not any(tmp_path.name.encode() in (tmp_path / "mine" / name).read_bytes() for name in names)
 
     card = locate_model(str(tmp_path / "mine"))[1]

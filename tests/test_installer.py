@@ -9,12 +9,14 @@ import zipfile
 
 import pytest
 
+from desktop.launch import qgis_environment
 from ship_detector.engine import requirements
 from ship_detector.engine.errors import SetupError
 from ship_detector.engine.nvidia import Gpu, find_gpu
 from ship_detector.plugin.installer.building import Builder, explain
 from ship_detector.plugin.installer.environments import Environments
 from ship_detector.plugin.installer.plan import Plan, possible_runtimes
+from support import ROOT
 
 # No index, proxy or constraint of this machine's.
 ISOLATED = {name: value for name, value in os.environ.items() if not name.lower().startswith("pip_")}
@@ -133,3 +135,19 @@ def test_the_driver_is_asked(script, gpu, tmp_path, monkeypatch):
     (tmp_path / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     assert find_gpu() == gpu
+
+
+def test_pip_gets_the_proxy_that_qgis_has(tmp_path):
+    code = """from qgis.core import QgsApplication, QgsSettings
+application = QgsApplication([], False)
+from ship_detector.plugin.network import network_variables
+assert not network_variables()
+chosen = {"Enabled": True, "Type": "HttpProxy", "Host": "127.0.0.1", "Port": 3128, "User": "ann", "Password": "p@ss"}
+for name, value in chosen.items():
+    QgsSettings().setValue(f"proxy/proxy{name}", value)
+print(network_variables()["https_proxy"])"""
+    variables = qgis_environment(tmp_path) | {"HOME": str(tmp_path)}
+    run = subprocess.run(
+        [sys.executable, "-c", code], cwd=ROOT / ".dev" / "plugins", env=variables, capture_output=True, text=True
+    )
+    assert run.stdout.endswith("http://ann:p%40ss@127.0.0.1:3128\n"), run.stderr

@@ -20,6 +20,7 @@ from ship_detector.training.base import Base
 from ship_detector.training.checkpoint import Checkpoint
 from ship_detector.training.loss import detection_loss
 from ship_detector.training.networks.registry import build_network
+from ship_detector.training.networks.second_look import SecondLook
 from ship_detector.training.recipes import PAPER, SCRATCH
 from ship_detector.training.sampling import CropSampler, PatchSampler
 from ship_detector.training.synthetic import draw_harbour
@@ -129,7 +130,9 @@ def test_tuning_starts_from_what_the_bundled_onnx_gives(connection, classes):
 
 def trainer_of(architecture=DEFAULT_MODEL, recipe=QUICK):
     torch.manual_seed(0)
-    return Trainer(build_network(architecture), [working(scene_of(SHIP * (1, 1, 0.5, 0.5, 1)))], recipe, CPU, 0)
+    network = build_network(architecture)
+    network.second_look = SecondLook()
+    return Trainer(network, [working(scene_of(SHIP * (1, 1, 0.5, 0.5, 1)))], recipe, CPU, 0)
 
 
 @pytest.mark.parametrize("architecture", [DEFAULT_MODEL, "lim-yolo@0.125"])

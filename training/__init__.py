@@ -24,3 +24,5 @@ if "ship_detector" not in sys.modules:
     if _spec and _spec.loader:
         sys.modules["ship_detector"] = importlib.util.module_from_spec(_spec)
         _spec.loader.exec_module(sys.modules["ship_detector"])
+
+importlib.import_module("ship_detector.engine")  # before any wheel, for the library that it loads

@@ -1,0 +1,96 @@
+"""The parts that make a bundled model: the second look, the gate, made-up sea, mining and calibration."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from ship_detector.engine.boxes import iou
+from ship_detector.engine.cards import BUNDLED, DEFAULT_MODEL, GATE_FILE, locate_model
+from ship_detector.engine.detections import make_detections
+from ship_detector.engine.detectors.onnx import OnnxDetector
+from ship_detector.engine.metrics import Comparison
+from ship_detector.training import gate as gate_command
+from ship_detector.training.calibration import calibrated
+from ship_detector.training.checkpoint import Checkpoint
+from ship_detector.training.export import export_gate
+from ship_detector.training.gating import gate_threshold, ship_scores
+from ship_detector.training.mining import with_false_alarms
+from ship_detector.training.networks.gate import Gate
+from ship_detector.training.networks.second_look import cut_chips
+from ship_detector.training.recipes import GATE, GENERAL
+from ship_detector.training.sampling import CropSampler
+from ship_detector.training.synthetic import draw_harbour
+from ship_detector.training.trainer import Budget, Trainer
+from support import BrightnessDetector, paint, scene_of, working
+
+SHIPS = np.array([[150, 150, 60, 16, 0.5], [450, 300, 30, 10, 2], [700, 550, 100, 20, 1]], float)
+
+
+def test_a_ship_lies_level_in_its_chip_at_any_angle_and_size():
+    image = torch.tensor(paint(SHIPS)).permute(2, 0, 1)[None].float()
+    for chip in cut_chips(image, torch.tensor(SHIPS).float())[:, 0] > 130:
+        rows, columns = chip.nonzero().T
+        assert chip[rows.min() + 1 : rows.max(), columns.min() + 1 : columns.max()].all()
+        assert 28 < len(columns.unique()) < 42 and 9 < len(rows.unique()) < 16
+
+
+def test_the_bundled_second_look_mends_boxes_and_doubts_those_on_water():
+    pixels, truth = draw_harbour()
+    boats, look = truth[-8:-1], OnnxDetector(device="cpu").second_look
+    rough = boats * (1, 1, 1.2, 0.8, 1) + np.array([1, 1, 0, 0, 0.08])
+    mended = look(pixels, make_detections(rough, np.full(7, 0.6)))
+    assert iou(mended["box"], boats).mean() > iou(rough, boats).mean() + 0.08 and mended["score"].min() > 0.6
+    assert look(pixels, make_detections(np.array([[900, 680, 40, 12, 1]]), np.array([0.6])))["score"] < 0.2
+
+
+def test_hulls_on_made_up_sea_keep_their_labels():
+    sampler = CropSampler(
+        [working(scene_of(SHIPS, np.dstack([paint(SHIPS)[..., 0]] * 3) * np.uint8([1, 0, 0])))], GENERAL, 0
+    )
+    crops = [sampler._at_sea(np.random.default_rng(seed)) for seed in range(12)]
+    centres = [crop.pixels[int(y), int(x)] for crop in crops for x, y, _, width, _ in crop.boxes if width > 5]
+    assert len(centres) > 5 and all(red > 2 * green for red, green, _ in np.array(centres, int))
+
+
+def test_a_gate_learns_to_open_on_ships_only(tmp_path):
+    torch.manual_seed(0)
+    scenes, recipe = [working(scene_of(SHIPS))], replace(GATE, batch=8, crop_px=96, warm_up_steps=1, open_sea=0)
+    trained = Trainer(Gate(), scenes, recipe, torch.device("cpu"), 0).fit(
+        Budget(steps=60), Checkpoint(tmp_path / "state", "a"), lambda _: None
+    )
+    gate = export_gate(trained, paint([], (64, 64)))
+    on_water = ship_scores(gate, [working(scene_of(SHIPS, paint([])))], 160)
+    assert gate_threshold(gate, scenes, 160, 0) > 3 * on_water.max()
+
+
+def test_an_inherited_gate_opens_wider_for_ships_that_it_does_not_know():
+    gate, card = (BUNDLED / DEFAULT_MODEL / GATE_FILE).read_bytes(), locate_model(None)[1]
+    faint = (paint(SHIPS) > 130).astype(np.uint8) + 30
+    assert gate_threshold(gate, [working(scene_of(SHIPS, faint))], 160, 0) < card.gate_threshold / 3
+
+
+def test_the_gate_command_gives_a_whole_model(harbour, harbour_labels, tmp_path):
+    words = ["--base", DEFAULT_MODEL, "--raster", harbour, "--labels", harbour_labels, "--minutes", 0.03]
+    assert gate_command.main([*map(str, words), "--output", str(tmp_path)]) == 0
+    detector = OnnxDetector(str(tmp_path), "cpu")
+    assert detector.gate and detector.second_look and detector.sha256 != OnnxDetector(device="cpu").sha256
+
+
+def test_false_alarms_become_hard_negatives_but_not_beside_a_ship():
+    beside, apart = [170, 120, 20, 8, 0], [700, 100, 20, 8, 0]
+    scene = scene_of(SHIPS, paint([*SHIPS, beside, apart]))
+    (mined,) = with_false_alarms([scene], BrightnessDetector(), lambda _: None)
+    assert mined.rejected[:, :2] == pytest.approx(np.array([apart[:2]]), abs=1)
+
+
+def test_calibration_undoes_a_known_distortion():
+    rng, count = np.random.default_rng(0), 4000
+    logits = rng.uniform(-1, 3, count)
+    boxes = np.column_stack([50.0 * np.arange(count), np.zeros(count), np.tile([20, 8, 0], (count, 1))])
+    truth = boxes[rng.random(count) < 1 / (1 + np.exp(-(2 * logits - 1)))]
+    names = np.full(count, ""), np.full(len(truth), "")
+    found = Comparison(boxes, 1 / (1 + np.exp(-logits)), names[0], truth, np.zeros(len(truth), bool), names[1])
+    card = replace(locate_model(None)[1], second_look=(0.4, 0.6, 0))
+    assert calibrated(card, [found]).second_look == pytest.approx((0.8, 1.2, -1), abs=0.12)
