@@ -36,7 +36,7 @@ demo: env
 	@mkdir -p $(DEMO)
 	$(if $(filter file,$(origin IMAGE)),.dev/run python -m training.synthetic "$(IMAGE)")
 	.dev/run python -m engine detect "$(IMAGE)" --output $(DEMO)/ships.gpkg --overwrite
-	.dev/run python -m engine picture "$(IMAGE)" $(DEMO)/ships.gpkg --output $(DEMO)/ships.png
+	.dev/run python -m engine picture "$(IMAGE)" $(DEMO)/ships.gpkg --output $(DEMO)/ships.png --overwrite
 
 # In a profile of its own, so that your usual QGIS settings are untouched.
 qgis: env

@@ -1,4 +1,4 @@
-"""Timings and memory, as ratios within one run."""
+"""Measurements of time, memory and accuracy, compared within one run."""
 
 import importlib
 

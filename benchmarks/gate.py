@@ -8,7 +8,7 @@ import numpy as np
 
 from ship_detector.engine.boxes import LENGTH, Array, envelopes
 from ship_detector.engine.cards import suited_model
-from ship_detector.engine.cli import Parser
+from ship_detector.engine.console import Parser
 from ship_detector.engine.detectors.onnx import OnnxDetector
 from ship_detector.engine.metrics import HIT, Ranking
 from ship_detector.engine.windows import Window
@@ -50,6 +50,7 @@ def main() -> None:
     for scene in read_labelled(labelled_from(given), None, VALIDATION).scenes:
         groups.setdefault("rasters" if scene.georef else scene.name.partition("_")[0], []).append(scene)
     print("| Images | Found by a dense search | Lost | Gained | Lost of the shortest tenth | Of the darkest tenth |")
+    print("|---" * 6 + "|")
     for name, scenes in groups.items():
         if any(scene.ships for scene in scenes):
             table_rows(name, scenes, given.model)

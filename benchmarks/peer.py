@@ -116,6 +116,7 @@ def main() -> None:
         cost([sys.executable, PEER, Path(given.weights).resolve(), work])
 
     print("| Scene | Seconds | MB | Precision / recall | Over decoding | Peer: seconds | MB | P / R | Speed-up |")
+    print("|---" * 9 + "|")
     plan = {"port-1": (5, None), "sea-1": (5, None), "nodata": (given.rounds, None)}
     plan |= dict.fromkeys(("port", "sea"), (given.rounds, given.sahi))
     plan |= {f"{name}-x10": (1, None if given.no_large_peer else given.sahi) for name in ("port", "sea")}

@@ -15,8 +15,8 @@ from osgeo import gdal
 from .detectors.loaded import shared_detectors
 from .errors import ShipDetectorError
 from .pipeline import run_job
-from .protocol import SHIPS_LAYER, Event, Failure, Job, Note, Report, Settings, Written
-from .schema import read_rows
+from .protocol import Event, Failure, Job, Note, Report, Settings, Written
+from .schema import read_rows, ships_layer
 
 PathLike = Union[str, "os.PathLike[str]"]
 
@@ -58,5 +58,5 @@ def logged(outcomes: list[Event]) -> Report:
 
 def _ships_in(path: str) -> list[dict[str, Any]]:
     dataset = gdal.OpenEx(path, gdal.OF_VECTOR)
-    layer = dataset.GetLayerByName(SHIPS_LAYER) or dataset.GetLayer(0)
+    layer = ships_layer(dataset)
     return [] if layer is None else [{**values, "geometry": shape} for shape, values in read_rows(layer)]

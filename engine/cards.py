@@ -114,7 +114,7 @@ def locate_model(model: str | None) -> tuple[Path, ModelCard | None]:
     if path.suffix.lower() in (".pt", ".pth"):
         raise ModelError(
             f"{path} is a PyTorch file, which can run code when loaded. "
-            "Convert it with 'python -m training.convert', and use the result."
+            "Convert it with 'python -m ship_detector.training.convert', and use the result."
         )
     if not path.is_file():
         raise ModelError(

@@ -25,7 +25,7 @@ WEAKEST_LOOKED_AT = 0.02
 CAREFUL = ((0.2, 4), (0.3, 2))
 GATE_REACHES_PX = (SEAM_SLACK_PX, 48)  # beyond the core, for any ship and for a long one
 CHEAP_PX = 160_000
-COARSE_SHARE = 0.45  # at least; unless its pixels are known to be small, the gate is less sure of a ship
+COARSE_SHARE = 0.45  # the highest share at a coarse scale or in large pixels, where the gate is less sure
 LEAST_GROWN = 0.8  # of the shortest length that a level reports; a second look may lengthen a box
 
 

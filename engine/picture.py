@@ -2,38 +2,44 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import numpy as np
 import shapely
-from osgeo import gdal
 from PIL import Image, ImageDraw
 
-from .errors import LayerError, OutputError
+from .errors import OutputError
 from .gdal_session import configure_gdal, failing_as
-from .georef import on_earth, reprojection
+from .georef import reprojection
 from .imagery import Imagery
 from .levels import Level
-from .protocol import SHIPS_LAYER
+from .protocol import SHIP_COLOUR, raster_name, rendering_of
 from .raster import Raster
-from .schema import read_rows
+from .ship_layer import ShipsOnMap
 
 SIDE_PX = (800, 2400)  # the least and the most
-OUTLINE = (255, 64, 200)
+MOST_SHIPS = 500_000
 
 
-def draw_picture(source: str, ships: str, path: str) -> None:
+def draw_picture(source: str, ships: str, path: str, overwrite: bool) -> None:
     configure_gdal()
-    raster = Raster(source)
-    georef, grid = raster.georef, raster.grid()
+    if Path(path).suffix.lower() != ".png" or Path(path).resolve() == Path(source).resolve():
+        raise OutputError(f"Cannot write the picture to {path}. Give it a .png file of its own.")
+    if Path(path).exists() and not overwrite:
+        raise OutputError(f"{path} already exists. Choose another output, or allow overwriting.")
+    raster, result = Raster(source), ShipsOnMap(ships, MOST_SHIPS)
+    searches = result.searches_of(raster_name(source))
+    settings = rendering_of(searches[-1].values if searches else {})
+    georef, grid = raster.georef, raster.grid(settings.pixel_size_m)
     side_px = max(grid.width, grid.height)
-    level = Level(Imagery(raster, grid.pixel_size_m), grid, float(np.clip(side_px, *SIDE_PX)) / side_px)
+    imagery = Imagery(raster, grid.pixel_size_m, settings.bands, settings.stretch)
+    level = Level(imagery, grid, float(np.clip(side_px, *SIDE_PX)) / side_px)
     image = Image.fromarray(level.read(level.extent))
     pen = ImageDraw.Draw(image)
-    with failing_as(LayerError, f"read {ships}", "Give the output of a detection."):
-        dataset = gdal.OpenEx(ships, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
-        layer = dataset.GetLayerByName(SHIPS_LAYER) or dataset.GetLayer(0)
-        reproject = reprojection(on_earth(layer.GetSpatialRef()), georef.crs)
-        for row in read_rows(layer):
-            outline = reproject(shapely.get_coordinates(row.shape))
-            pen.line((grid.from_raster(georef.to_pixels(outline)) * level.scale).ravel().tolist(), OUTLINE, 2)
+    reproject = reprojection(result.crs, georef.crs)
+    for shape, values in result.rows:
+        if shape and values.get("status") != "rejected":
+            outline = reproject(shapely.get_coordinates(shape))
+            pen.line((grid.from_raster(georef.to_pixels(outline)) * level.scale).ravel().tolist(), SHIP_COLOUR, 2)
     with failing_as(OutputError, f"write {path}", "Name a PNG file in a folder that you may write to."):
         image.save(path, "PNG")

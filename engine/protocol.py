@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import PurePath
 from typing import Any, ClassVar, Union, get_args
@@ -16,8 +16,20 @@ SHIPS_LAYER, CANDIDATES_LAYER = "ships", "ships_candidates"
 SEARCHED_LAYER, REVIEWED_LAYER = "ships_searched", "ships_reviewed"
 UNDETECTED_LAYER, AIS_STATUS = "ais_undetected", "ais_status"
 AIS_STATUSES = ("matched", "ambiguous", "unmatched", "no_coverage")
+FILE_FORMATS = {
+    "GeoPackage": "gpkg",
+    "GeoJSON": "geojson",
+    "CSV": "csv",
+    "KML": "kml",
+    "Shapefile": "shp",
+    "FlatGeobuf": "fgb",
+}
+PLAIN_CLASS = "ship"
+LOWEST_CANDIDATE = 0.15  # that the panel keeps, for its slider
+SHIP_COLOUR = (255, 64, 200)  # unlike anything on water
 DATE_ORDERS = ("dmy", "mdy")
 COPY_KEY = "copy"  # in the metadata of an export or a match, in which nobody has made a decision
+STOPPED = 130  # the exit status after Ctrl+C, or when a worker's input closes
 IDLE_SECONDS = 300  # for which a worker waits for another job
 FINISH_EARLY = "finish"  # a line that tells a worker to end its training, and save the model
 SCALE_RANGE = (0.005, 8)
@@ -238,6 +250,18 @@ def raster_name(source: str) -> str:
     path = PurePath(source.partition("?")[0] if "://" in source else source)
     # Every Sentinel-2 product has a metadata file of the same name.
     return path.parent.name if path.name.startswith("MTD_MSI") and path.parent.name else path.name
+
+
+def rendering_of(provenance: Mapping[str, Any]) -> Settings:
+    """How a search saw its raster."""
+    settings = json.loads(provenance.get("settings") or "{}")
+    return Settings(**{key: settings[key] for key in ("bands", "stretch", "pixel_size_m") if key in settings})
+
+
+def split_layer(source: str) -> tuple[str, str]:
+    """PATH|layername=NAME as both, and PATH with an empty name."""
+    path, _, name = source.partition("|layername=")
+    return path, name
 
 
 def parse_numbers(text: str, kind: Callable[[str], float], what: str) -> tuple[Any, ...]:

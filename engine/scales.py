@@ -11,6 +11,7 @@ from .grid import Grid
 STEP = 3
 SURE_LENGTH = 0.8  # of the longest ship that a model knows; past this its boxes fall short of the bow
 LONGEST_SHIP_M = 460
+LONGEST_BOX_M = 1.2 * LONGEST_SHIP_M
 LONGEST_SHIP_PX = 1500  # assumed when the pixel size is unknown
 COARSEST_M = LONGEST_SHIP_M / 2  # beyond this, no ship spans two pixels
 FINEST_USEFUL_M = 0.2  # a 3 m dinghy is 15 px long

@@ -77,6 +77,11 @@ def create_searched_layer(dataset: gdal.Dataset, crs: osr.SpatialReference | Non
     return create_layer(dataset, SEARCHED_LAYER, crs, ogr.wkbMultiPolygon, dict.fromkeys(keys, ogr.OFTString))
 
 
+def ships_layer(dataset: gdal.Dataset) -> ogr.Layer:
+    """Formats of one layer name it after their file."""
+    return dataset.GetLayerByName(SHIPS_LAYER) or dataset.GetLayer(0)
+
+
 def drop_layer(dataset: gdal.Dataset, name: str) -> None:
     if dataset.GetLayerByName(name) is not None:
         dataset.DeleteLayer(name)

@@ -20,7 +20,7 @@ from .grid import Grid
 from .levels import Level, PixelSource
 from .merge import settle
 from .reduced import ReducedLevel
-from .scales import LONGEST_SHIP_M, STEP, SURE_LENGTH
+from .scales import LONGEST_BOX_M, STEP, SURE_LENGTH
 from .windows import ALIGN_PX, Window, cores
 
 HALO_PX = 64
@@ -185,5 +185,5 @@ class Search:
 
     def _plausible(self, boxes: Array, step: Step) -> Array:
         length_m = boxes[:, LENGTH] * (self.grid.pixel_size_m or 0)
-        plausible: Array = (boxes[:, LENGTH] >= step.shortest_px) & (length_m <= 1.2 * LONGEST_SHIP_M)
+        plausible: Array = (boxes[:, LENGTH] >= step.shortest_px) & (length_m <= LONGEST_BOX_M)
         return plausible

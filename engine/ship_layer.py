@@ -17,7 +17,7 @@ from .georef import near_longitude, on_earth, parse_crs, reprojection
 from .ground import moved, steps
 from .protocol import SEARCHED_LAYER, SHIPS_LAYER, UNDETECTED_LAYER
 from .schema import MATCH_FIELDS, SHAPEFILE_NAMES, Row, read_rows
-from .vectors import open_layer, record_file
+from .vectors import open_layer, record_file, result_file
 
 
 class Hulls(NamedTuple):
@@ -41,9 +41,7 @@ class ShipsOnMap:
             self.layer.ResetReading()
             self.fids = [feature.GetFID() for feature in self.layer]
             self.rows = [Row(shape, _by_lower_case(values)) for shape, values in read_rows(self.layer)]
-            several = self._dataset.GetLayerCount() > 1
-            file, _, name = (origin or f"{source.partition('|')[0]}|layername={self.layer.GetName()}").partition("|")
-            is_ships = name.partition("=")[2] in ("", SHIPS_LAYER) or not (several or origin)
+            file, is_ships = result_file(self._dataset, self.layer, origin)
             record = record_file(file) if is_ships else None
             self._record = record and gdal.OpenEx(record, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
             self.searches = [row for row in self.beside(SEARCHED_LAYER) if row.values.get("source")]

@@ -14,8 +14,8 @@ from .errors import OutputError
 from .gdal_session import failing_as
 from .georef import area_km2, on_earth
 from .output import FORMULA_STARTS, Output
-from .protocol import SEARCHED_LAYER, SHIPS_LAYER
-from .schema import read_rows
+from .protocol import SEARCHED_LAYER
+from .schema import read_rows, ships_layer
 
 FIELDS = ("source", "outcome", "ships", "searched_km2", "acquired", "pixel_size_m", "model", "output", "message")
 
@@ -31,7 +31,7 @@ def searched_scenes(output: Output) -> Iterator[dict[str, Any]]:
     """From the files, so that what an earlier run finished counts too."""
     with failing_as(OutputError, f"read {output.path}", "Check that it is whole, or overwrite it."):
         dataset, record = gdal.OpenEx(str(output.path), gdal.OF_VECTOR), output.open_record(gdal.OF_READONLY)
-        ships = dataset.GetLayerByName(SHIPS_LAYER) or dataset.GetLayer(0)
+        ships = ships_layer(dataset)
         counts = Counter(ship["source"] for ship in ships if ship["status"] != "rejected")
         searched = record.GetLayerByName(SEARCHED_LAYER)
         crs, areas_km2, latest = on_earth(searched.GetSpatialRef()), defaultdict[str, float](float), {}

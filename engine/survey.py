@@ -173,7 +173,9 @@ class Survey:
             self.raster.georef.crs and self.raster.georef.crs.ExportToWkt(),
             [str(self.imagery.bands), shapely.to_wkb([self.area, self.land], hex=True).tolist()],
         ]
-        chosen = {key: value for key, value in asdict(self.settings).items() if value}
+        bands, stretch = rendering(self.settings, self.detector.card, self.raster)  # perhaps the model's own
+        given = asdict(replace(self.settings, bands=bands, stretch=stretch))
+        chosen = {key: value for key, value in given.items() if value}
         return {
             "source": self.name,
             "acquired": self.acquired.strftime("%Y-%m-%dT%H:%M:%SZ") if self.acquired else "",

@@ -18,6 +18,9 @@ _YEAR = re.compile(r"\d{4}|[a-z]{3}[\s,-]+\d\d\s", re.IGNORECASE)
 _COUNTS = ((3e4, 8e4, 86400, 25569), (9e8, 5e9, 1, 0), (9e11, 5e12, 1e-3, 0))
 
 
+MIDDLE_OF_MINUTE_S = 30  # added to a time that has no seconds
+
+
 class Moment(NamedTuple):
     """Seconds since 1970, for each way to read a date such as 01/02/2024; None where that gives no date."""
 

@@ -13,6 +13,7 @@ from .protocol import Settings, WorkerJob
 
 DEFAULT_MINUTES = 10
 FEWEST_SHIPS = 10
+SHIPS_FOR_A_VERDICT = 150
 REPORT_FILE = "report.html"
 
 

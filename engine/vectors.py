@@ -8,6 +8,7 @@ import shapely
 from osgeo import gdal, ogr, osr
 
 from .errors import LayerError
+from .protocol import SHIPS_LAYER, split_layer
 from .raster import Raster
 
 
@@ -15,7 +16,7 @@ def open_layer(
     source: str, kind: str, dimensions: Container[int], preferred: str = ""
 ) -> tuple[gdal.Dataset, ogr.Layer]:
     """The named layer, else the preferred one, else the only one with such shapes. It lives as long as its dataset."""
-    path, _, name = source.partition("|layername=")
+    path, name = split_layer(source)
     if "|" in path + name:
         raise LayerError(f"Cannot use the options in {source}. Give the layer as PATH or PATH|layername=NAME.")
     dataset = gdal.OpenEx(path, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
@@ -34,6 +35,12 @@ def open_layer(
         names = ", ".join(layer.GetName() for layer in usable or layers)
         raise LayerError(f"{path} has {problem} (layers: {names}). Name a {kind} layer as PATH|layername=NAME.")
     return dataset, usable[0]
+
+
+def result_file(dataset: gdal.Dataset, layer: ogr.Layer, origin: str | None) -> tuple[str, bool]:
+    """The file of a layer, or of the `origin` that it is a copy of; and whether a record there would be its own."""
+    file, name = split_layer(origin) if origin else (dataset.GetDescription(), layer.GetName())
+    return file, name in ("", SHIPS_LAYER) or not (origin or dataset.GetLayerCount() > 1)
 
 
 def record_file(file: str) -> str | None:

@@ -17,9 +17,7 @@ from typing import BinaryIO
 from .doctor import remedy_for
 from .errors import ShipDetectorError
 from .jobs import Work, work_for
-from .protocol import FINISH_EARLY, IDLE_SECONDS, Done, Event, Failure, decode_job, encode_event
-
-STOPPED = 130
+from .protocol import FINISH_EARLY, IDLE_SECONDS, STOPPED, Done, Event, Failure, decode_job, encode_event
 
 
 def serve(load: Callable[[str, threading.Event], Work], idle_seconds: float = 0) -> int:

@@ -1,1 +1,1 @@
-"""The QGIS side. Of the engine it imports only `errors`, `cards` and `protocol`; the rest runs in a worker."""
+"""The QGIS plugin. Of the engine, it imports only modules that need just the standard library and GDAL."""

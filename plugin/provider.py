@@ -5,6 +5,7 @@ from __future__ import annotations
 from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
+from ..engine.protocol import FILE_FORMATS
 from .algorithms.ais import MatchAlgorithm
 from .algorithms.batch import BatchAlgorithm
 from .algorithms.detect import DetectAlgorithm
@@ -40,7 +41,7 @@ class ShipDetectorProvider(QgsProcessingProvider):
             self.addAlgorithm(algorithm())
 
     def supportedOutputVectorLayerExtensions(self) -> list[str]:
-        return ["gpkg", "geojson", "shp", "fgb", "kml", "csv"]
+        return list(FILE_FORMATS.values())
 
     def supportsNonFileBasedOutput(self) -> bool:
         return False

@@ -10,7 +10,7 @@ from PIL import Image
 from ship_detector.engine.boxes import from_corners
 from ship_detector.engine.cli import main
 from ship_detector.engine.metrics import Comparison, Ranking
-from ship_detector.engine.picture import OUTLINE
+from ship_detector.engine.protocol import SHIP_COLOUR
 from ship_detector.training.synthetic import ORIGIN, PIXEL_SIZE_M, draw_harbour
 from support import ROOT, command, read_layer
 
@@ -25,7 +25,9 @@ def test_the_bundled_model_finds_the_synthetic_boats(harbour, tmp_path):
     found = Comparison(*boxes, truth, np.zeros(len(truth), bool), np.full(len(truth), ""))
     assert Ranking([found]).score(0.5).f1 > 0.95
     assert main(["picture", str(harbour), str(tmp_path / "a.gpkg"), "--output", str(tmp_path / "a.png")]) == 0
-    assert (np.asarray(Image.open(tmp_path / "a.png")) == OUTLINE).all(2).sum() > 100 * len(ships)
+    assert (np.asarray(Image.open(tmp_path / "a.png")) == SHIP_COLOUR).all(2).sum() > 100 * len(ships)
+    for taken in (harbour, tmp_path / "a.png"):
+        assert main(["picture", str(harbour), str(tmp_path / "a.gpkg"), "--output", str(taken)]) == 1
 
 
 @pytest.fixture(scope="module")

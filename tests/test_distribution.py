@@ -14,7 +14,7 @@ import pytest
 
 from desktop.launch import qgis_environment, run_scenario
 from ship_detector.engine.cards import bundled_models
-from ship_detector.engine.cli import Parser
+from ship_detector.engine.console import Parser
 from support import ROOT, read_layer
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -116,8 +116,12 @@ def test_the_tutorial_and_the_manuals_commands_work(installed, tmp_path):
     shutil.copy(tmp_path / "tuned.gpkg", tmp_path / "reviewed.gpkg")
     for page in ("detecting", "ais", "troubleshooting"):
         for line in commands(ROOT / "docs" / f"{page}.md"):
-            if "--scheduler" not in line:
-                run(f"rm -f ships.gpkg; {line}" if re.search(r"(--output |OUTPUT=)ships.gpkg", line) else line)
+            if not re.search("--scheduler|plugins enable", line):  # this profile has it enabled
+                run(
+                    f"rm -f {taken[2]}; {line}"
+                    if (taken := re.search(r"(--output |OUTPUT=)(ships.\w+)", line))
+                    else line
+                )
     (tmp_path / "ships.gpkg").unlink()
     run(f"python -c {shlex.quote(blocks(ROOT / 'docs' / 'python.md', 'python')[0])}")
 

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from ship_detector.engine.pipeline import run_job
-from ship_detector.engine.protocol import Job, Progress
-from ship_detector.engine.worker import STOPPED
+from ship_detector.engine.protocol import STOPPED, Job, Progress
 from ship_detector.training.synthetic import draw_harbour
 from support import ROOT, Outcome, command, layer_metadata, paint, read_layer, write_raster
 

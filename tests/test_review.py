@@ -60,18 +60,19 @@ def test_candidates_never_change_the_ships(seed):
 
 
 def test_the_confidence_moves_boxes_between_the_layers_and_loses_none(harbour, tmp_path):
-    path = tmp_path / "a.gpkg"
-    ships = Outcome(harbour, path, confidence=0.8, candidates=0.1).ships
-    assert ships == Outcome(harbour, tmp_path / "b.gpkg", confidence=0.8).ships
+    path, usual = tmp_path / "a.gpkg", Outcome(harbour, tmp_path / "c.gpkg").ships
+    middle = round(float(np.median([ship.values["confidence"] for ship in usual])), 4)
+    ships = Outcome(harbour, path, confidence=middle, candidates=0.1).ships
+    assert ships == Outcome(harbour, tmp_path / "b.gpkg", confidence=middle).ships
     review, every = Review(str(path)), [*ships, *read_layer(path, "ships_candidates")]
     assert len(every) > len(ships) > 0
     review.set_confidence(0.1)
     assert sorted(map(str, read_layer(path))) == sorted(map(str, every))
     weakest = min(review.read().ships, key=lambda ship: ship.confidence)
     change = review.decide([weakest.fid], ACCEPTED)
-    review.set_confidence(0.8)
-    assert len(read_layer(path)) == len(ships) + 1 and layer_metadata(path, "ships")["confidence"] == "0.8"
-    assert review.undo(change, 0.8) == 1
+    review.set_confidence(middle)
+    assert len(read_layer(path)) == len(ships) + 1 and layer_metadata(path, "ships")["confidence"] == f"{middle:g}"
+    assert review.undo(change, middle) == 1
     assert sorted(map(str, read_layer(path))) == sorted(map(str, ships))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 
-from ship_detector.engine.cli import Console, Parser, numbers_option, run_command
+from ship_detector.engine.console import Console, Parser, numbers_option, run_command
 from ship_detector.training.options import add_training_options, training_job
 
 REFERENCE = "lim-yolo-n"
@@ -24,7 +24,7 @@ PAPERS_IDEAS = (
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser(prog="python -m training.ablate", description=__doc__)
+    parser = Parser(prog="python -m ship_detector.training.ablate", description=__doc__)
     add_training_options(parser)
     add = parser.add_argument
     add("variants", nargs="*", metavar="ARCHITECTURE", help="default: each idea of the two papers, at nano scale")

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..engine.cards import CARD_FILE, ModelCard, read_card
 from ..engine.detectors.onnx import OnnxDetector
-from ..engine.errors import LayerError
+from ..engine.errors import LayerError, OptionError
 from ..engine.metrics import SIZES_PX2
 from ..engine.protocol import Note, Report
 from .base import Base
@@ -20,7 +20,8 @@ from .course import Course
 from .networks.cost import measure_cost
 from .networks.registry import build_network
 from .saving import check_output
-from .tuning import Tuning, workspace_of
+from .tuning import Tuning
+from .workspace import workspace_of
 
 TABLE_FILE = "table.md"
 TIMED_SIDE_PX, TIMED_ROUNDS = 1024, 7
@@ -41,6 +42,8 @@ def compare_variants(course: Course, variants: Sequence[Variant], report: Report
         raise LayerError(
             "No ship could be held out to compare the variants on. Label more, or give a validation folder."
         )
+    if course.recipe(course.base).general:
+        raise OptionError("The general recipe makes one model, and does not compare variants. Choose another recipe.")
     root, cards = Path(course.job.output), []
     with workspace_of(root) as shared:
         for number, variant in enumerate(variants, 1):

@@ -12,7 +12,8 @@ from safetensors.torch import load_file
 
 from ..engine.cards import DEFAULT_MODEL, WEIGHTS_FILE, ModelCard, bundled_models, locate_model
 from ..engine.errors import ModelError
-from .datasets.classes import ANY_SHIP, spelling_key
+from ..engine.protocol import PLAIN_CLASS
+from .datasets.classes import spelling_key
 from .networks.head import score_layers
 from .networks.network import Network
 from .networks.registry import ARCHITECTURES, build_network, is_architecture
@@ -41,7 +42,7 @@ class Base:
         if card is None or not path.with_name(WEIGHTS_FILE).is_file():
             raise ModelError(
                 f"{name} has no {WEIGHTS_FILE}, so it can be run but not trained. Give a whole model folder; "
-                "'python -m training.convert' makes one of an Ultralytics .pt file."
+                "'python -m ship_detector.training.convert' makes one of an Ultralytics .pt file."
             )
         return cls(card.architecture) if from_scratch else cls(card.architecture, card, path.parent)
 
@@ -80,7 +81,7 @@ class Base:
         return network
 
     def trained_network(self) -> Network:
-        return self.network(self.card.classes if self.card else (ANY_SHIP,)).eval()
+        return self.network(self.card.classes if self.card else (PLAIN_CLASS,)).eval()
 
     def _mismatch(self, detail: str) -> ModelError:
         return ModelError(

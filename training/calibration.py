@@ -10,8 +10,8 @@ import numpy as np
 from ..engine.boxes import Array
 from ..engine.cards import ModelCard
 from ..engine.metrics import HIT, IGNORED, Comparison, Ranking
+from ..engine.protocol import LOWEST_CANDIDATE
 
-WEAKEST = 0.15  # no analyst sees weaker boxes, and they are so many that they would decide the fit
 FEWEST_OF_EACH = 100
 NEWTON_STEPS = 20
 
@@ -19,7 +19,8 @@ NEWTON_STEPS = 20
 def calibrated(card: ModelCard, found: Sequence[Comparison]) -> ModelCard:
     """From what the model found with this card. Too few hits or false alarms leave it as it is."""
     scores, hits = _judged(Ranking(found))
-    scores, hits = scores[scores >= WEAKEST].clip(max=0.999), hits[scores >= WEAKEST]
+    # No analyst sees weaker boxes, and they are so many that they would decide the fit.
+    scores, hits = scores[scores >= LOWEST_CANDIDATE].clip(max=0.999), hits[scores >= LOWEST_CANDIDATE]
     if not card.second_look or min(hits.sum(), (~hits).sum()) < FEWEST_OF_EACH:
         return card
     terms, fit = np.column_stack([np.log(scores / (1 - scores)), np.ones(len(scores))]), np.array([1.0, 0.0])

@@ -6,12 +6,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ship_detector.engine.cli import Parser, run_command
+from ship_detector.engine.console import Parser, run_command
 from ship_detector.training.saving import check_output, writing_in
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser(prog="python -m training.convert", description=__doc__)
+    parser = Parser(prog="python -m ship_detector.training.convert", description=__doc__)
     parser.add_argument("model", type=Path, metavar="PT")
     parser.add_argument("--output", type=Path, required=True, metavar="DIR")
     parser.add_argument("--overwrite", action="store_true")

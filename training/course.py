@@ -15,16 +15,16 @@ import shapely
 from ..engine.cards import ModelCard, read_card, suited_model
 from ..engine.errors import LayerError, OptionError
 from ..engine.identity import TRAINED_IMAGERY, file_identity
-from ..engine.protocol import Note, Report
+from ..engine.protocol import PLAIN_CLASS, Note, Report
 from ..engine.scales import check_pixel_size, finest_scale
-from ..engine.training_jobs import FEWEST_SHIPS, FinetuneJob
+from ..engine.training_jobs import FEWEST_SHIPS, SHIPS_FOR_A_VERDICT, FinetuneJob
 from .analysis.scales import MOST_ENLARGEMENT, ShipScales
 from .base import Base
 from .datasets import read_labelled
-from .datasets.classes import ANY_SHIP, class_counts, classes_to_teach, name_the_unnamed, respell, unnamed_are_a_class
+from .datasets.classes import class_counts, classes_to_teach, name_the_unnamed, respell, unnamed_are_a_class
 from .datasets.folders import TRAINING, VALIDATION, find_images
 from .recipes import RECIPES, SCRATCH, TUNE, Recipe
-from .scenes import Scene
+from .scenes import Scene, typical_pixel_size_m
 from .split import Split, keep_apart, split_scenes
 from .streaming import TileCache, WorkingScene
 
@@ -44,13 +44,13 @@ class Course:
         scenes = self._read(base.card if base else None)
         self._sizes_m = [size for scene in scenes if (size := scene.grid.pixel_size_m)]
         # The default model is the one with no connection of its own.
-        size_m = float(np.median(self._sizes_m)) if self._sizes_m and not job.connection else None
+        size_m = None if job.connection else typical_pixel_size_m(scenes)
         base = base or Base.find(suited_model(size_m), job.from_scratch)
         self.base = replace(base.connected(job.connection), second_look=self.recipe(base).general)
         self.card = self._plan(scenes)
         self.training, self.held_out, method = self._split(scenes)
         if unnamed_are_a_class(self.training):
-            self._note(f"The ships with no class are taught as the class '{ANY_SHIP}'")
+            self._note(f"The ships with no class are taught as the class '{PLAIN_CLASS}'")
             self.training = name_the_unnamed(self.training)
         self.card = replace(self.card, classes=classes_to_teach(self.training))
         trained = self.base.card.training.get(TRAINED_IMAGERY, []) if self.base.card else []
@@ -103,13 +103,13 @@ class Course:
             )
             raise LayerError(
                 f"Too few labels: {reading.ships} usable ships, and training needs at least {FEWEST_SHIPS}."
-                f"{unreviewed} more; about 150 give a verdict that can be trusted."
+                f"{unreviewed} more; about {SHIPS_FOR_A_VERDICT} give a verdict that can be trusted."
             )
         return reading.scenes
 
     def _plan(self, scenes: Sequence[Scene]) -> ModelCard:
         """The new model's card, as far as it is known before training."""
-        plain = ModelCard("", self.base.architecture, (ANY_SHIP,))
+        plain = ModelCard("", self.base.architecture, (PLAIN_CLASS,))
         for scene in scenes:
             check_pixel_size(scene.grid.pixel_size_m, plain)
         usual = [finest_scale(scene.grid.pixel_size_m, plain) for scene in scenes]
@@ -118,7 +118,7 @@ class Course:
         self._note(f"Ship scales, at the usual {typical:.3g}x for this imagery:")
         for line in self.scales.lines():
             self._note(f"  {line}")
-        stride = self.base.network((ANY_SHIP,)).head.strides[0]
+        stride = self.base.network((PLAIN_CLASS,)).head.strides[0]
         suited = self.scales.magnification(stride, MOST_ENLARGEMENT / max(usual), tuning=bool(self.base.card))
         chosen = 1 if self.recipe(self.base).epochs else suited
         magnification = round(self.job.magnification or chosen, 4)

@@ -6,11 +6,11 @@ import json
 import sys
 from collections.abc import Sequence
 
-from ship_detector.engine.cli import Parser, run_command
+from ship_detector.engine.console import Parser, run_command
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser(prog="python -m training.describe", description=__doc__)
+    parser = Parser(prog="python -m ship_detector.training.describe", description=__doc__)
     parser.add_argument("--model", metavar="NAME", help="an architecture or a model folder (default: list them all)")
     parser.add_argument("--json", action="store_true")
     given = parser.read(argv)

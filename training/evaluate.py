@@ -6,14 +6,14 @@ import json
 import sys
 from collections.abc import Sequence
 
-from ship_detector.engine.cli import Console, Parser, run_command
+from ship_detector.engine.console import Console, Parser, run_command
 from ship_detector.engine.protocol import DEVICES
 from ship_detector.engine.training_jobs import EvaluateJob
 from ship_detector.training.options import add_label_options, labelled_from
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser(prog="python -m training.evaluate", description=__doc__)
+    parser = Parser(prog="python -m ship_detector.training.evaluate", description=__doc__)
     add_label_options(parser)
     add = parser.add_argument
     add("--model", help="a bundled model's name, a model folder or an ONNX file (default: the bundled one)")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from ..engine.cards import locate_model
+from ..engine.cards import locate_model, suited_model
 from ..engine.detectors.onnx import OnnxDetector
 from ..engine.errors import LayerError
 from ..engine.metrics import Comparison
@@ -20,7 +20,7 @@ from .datasets import read_labelled
 from .datasets.classes import class_counts, respell
 from .datasets.folders import VALIDATION
 from .saving import PAGES, check_suffix, saving
-from .scenes import Scene
+from .scenes import Scene, typical_pixel_size_m
 from .scoring import LOWEST_CONFIDENCE, compare, score_tables, search_scenes
 
 
@@ -38,7 +38,7 @@ def evaluate(job: EvaluateJob, report: Report) -> dict[str, Any]:
             notes.append(Note("A layer lacks the boxes under its confidence, so its AP is lower than its model's."))
             report(notes[-1])
     else:
-        detector = OnnxDetector(job.model, job.device)
+        detector = OnnxDetector(job.model or suited_model(typical_pixel_size_m(scenes)), job.device)
         name, confidence = detector.card.name, job.confidence or detector.card.confidence
         found = search_scenes(scenes, detector, report, min(confidence, LOWEST_CONFIDENCE))
     tables = score_tables(found, confidence, job.shortest_px)

@@ -28,7 +28,7 @@ from .networks.second_look import SecondLook, cut_chips
 
 SCORE_TOLERANCE, PIXEL_TOLERANCE = 1e-3, 0.05
 UNCALIBRATED = (0.4, 0.6, 0.0)  # the weights of the detector and of the second look
-MISMATCH = "The ONNX export does not match the trained network. Use the versions in environment.yml."
+MISMATCH = "The ONNX export does not match the trained network. Try torch 2.10, and report this."
 
 
 class _UltralyticsLayout(nn.Module):

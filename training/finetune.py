@@ -6,14 +6,14 @@ import sys
 import time
 from collections.abc import Sequence
 
-from ship_detector.engine.cli import Console, Parser, run_command
+from ship_detector.engine.console import Console, Parser, run_command
 from ship_detector.engine.training_jobs import DEFAULT_MINUTES
 from ship_detector.training.options import add_training_options, training_job
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     started = time.monotonic()
-    parser = Parser(prog="python -m training.finetune", description=__doc__)
+    parser = Parser(prog="python -m ship_detector.training.finetune", description=__doc__)
     add_training_options(parser)
     add = parser.add_argument
     add("--minutes", type=float, help=f"for the whole job, scoring included (default: {DEFAULT_MINUTES})")

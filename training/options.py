@@ -6,7 +6,7 @@ import argparse
 from dataclasses import fields
 from typing import Any
 
-from ..engine.cli import Parser, add_imagery_options
+from ..engine.console import Parser, add_imagery_options
 from ..engine.errors import OptionError
 from ..engine.protocol import DEVICES, Settings
 from ..engine.training_jobs import FinetuneJob, Labelled, Pair

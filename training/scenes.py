@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -67,6 +68,11 @@ class Scene:
     @property
     def ships(self) -> int:
         return int(np.count_nonzero(~self.difficult))
+
+
+def typical_pixel_size_m(scenes: Sequence[Scene]) -> float | None:
+    sizes = [size for scene in scenes if (size := scene.grid.pixel_size_m)]
+    return float(np.median(sizes)) if sizes else None
 
 
 def polygons_of(shape: shapely.Geometry) -> shapely.MultiPolygon:

@@ -10,14 +10,14 @@ from dataclasses import replace
 import numpy as np
 
 from ship_detector.engine.cards import DEFAULT_MODEL
-from ship_detector.engine.cli import Console, Parser, numbers_option, run_command
+from ship_detector.engine.console import Console, Parser, numbers_option, run_command
 from ship_detector.training.options import add_training_options, training_job
 
 MOST_TRIALS = 200
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser(prog="python -m training.search", description=__doc__)
+    parser = Parser(prog="python -m ship_detector.training.search", description=__doc__)
     add_training_options(parser)
     add = parser.add_argument
     method = parser.add_mutually_exclusive_group(required=True).add_argument

@@ -43,9 +43,9 @@ class _Canvas:
         self.shape(box, [(aft, across), (fore, across)], colour)
 
 
-def draw_harbour(seed: int = 0) -> tuple[Array, Array]:
+def draw_harbour() -> tuple[Array, Array]:
     """(rows, columns, 3) pixels, and the box of every vessel."""
-    rng, canvas, boxes = np.random.default_rng(seed), _Canvas(), []
+    rng, canvas, boxes = np.random.default_rng(0), _Canvas(), []
     canvas.rectangle((0, 0, SIZE_PX[0], 70), (74, 92, 60))
     canvas.rectangle((0, 50, SIZE_PX[0], 96), CONCRETE)
     for pier_x in (110, 260, 410):
@@ -115,7 +115,7 @@ def write_harbour(path: str, size_px: tuple[int, int] = SIZE_PX, tiled: bool = T
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(prog="python -m training.synthetic", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m ship_detector.training.synthetic", description=__doc__)
     parser.add_argument("path")
     parser.add_argument("--side", type=int, metavar="PX", help="repeat it to fill a square")
     parser.add_argument("--striped", action="store_true", help="write an untiled file")

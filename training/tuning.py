@@ -5,11 +5,9 @@ from __future__ import annotations
 import hashlib
 import math
 import shutil
-import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
@@ -21,16 +19,14 @@ import torch
 from ..engine.boxes import Array
 from ..engine.cards import CARD_FILE, GATE_FILE, NETWORK_FILES, WEIGHTS_FILE, ModelCard, write_card
 from ..engine.detectors.onnx import OnnxDetector
-from ..engine.errors import OutputError
 from ..engine.identity import TRAINED_IMAGERY
 from ..engine.metrics import Comparison, Ranking
-from ..engine.protocol import Answer, Learning, Note, Report
+from ..engine.protocol import Answer, Note, Report
 from ..engine.scales import finest_scale
 from ..engine.training_jobs import DEFAULT_MINUTES, REPORT_FILE, FinetuneJob
 from .base import Base
 from .blending import TUNED_SHARE, halfway, tuned_is_clearly_better
 from .calibration import calibrated, reliability
-from .checkpoint import Checkpoint
 from .course import Course
 from .export import export_model
 from .gating import LOST_OF_NEW, gate_threshold
@@ -38,10 +34,11 @@ from .mining import fully_labelled, with_false_alarms
 from .networks.network import Network
 from .report import Scored, write_report
 from .sampling import PatchSampler
-from .saving import MODEL_FILES, check_output, writing_in
+from .saving import MODEL_FILES, check_output
 from .scoring import rounded, score_tables, search_scenes, search_seconds
-from .trainer import Budget, Progress, Trainer, choose_device
+from .trainer import Budget, Trainer, choose_device
 from .verdict import Verdict, choose_confidence, judge
+from .workspace import checkpoint_in, learning_reporter, workspace_of
 
 UNSCORED_CONFIDENCE = 0.5
 LEAST_TRAINING_SHARE = 0.4  # of the budget, however long the rest takes
@@ -67,38 +64,6 @@ def finetune(job: FinetuneJob, report: Report, started: float | None = None, fin
     report(Note(f"Model in {output}, with its report in {output / REPORT_FILE}"))
     report(Answer({"model": str(output), "report": str(output / REPORT_FILE), "scores": card.scores}))
     return card
-
-
-@contextmanager
-def workspace_of(output: Path) -> Iterator[Path]:
-    """A folder for checkpoints and copies, which outlives a stop and goes once the work is done."""
-    workspace = output / "training.incomplete"
-    with writing_in(output):
-        workspace.mkdir(parents=True, exist_ok=True)
-        yield workspace
-        if rasters := sys.modules.get(f"{__package__}.datasets.rasters"):
-            rasters.close_rasters()  # Windows cannot delete an open file
-        shutil.rmtree(workspace)
-
-
-def checkpoint_in(workspace: Path, identity: str, overwrite: bool, report: Report) -> Checkpoint:
-    checkpoint = Checkpoint(workspace / "checkpoint.safetensors", identity)
-    try:
-        if notes := checkpoint.notes():
-            report(Note(f"Carrying on after {notes['progress']['seconds']:.0f} s of training"))
-    except OutputError:
-        if not overwrite:
-            raise
-        checkpoint.path.unlink()
-    return checkpoint
-
-
-def learning_reporter(budget: Budget, batch: int, report: Report) -> Callable[[Progress], None]:
-    def show(progress: Progress) -> None:
-        spent = min(progress.spent(budget), 1)
-        report(Learning(spent, progress.steps * batch, progress.loss, progress.seconds * (1 - spent) / spent))
-
-    return show
 
 
 class Tuning:
@@ -245,7 +210,10 @@ class Tuning:
             name=output.resolve().name,
             architecture=self.base.architecture,
             confidence=self.base.card.confidence if self.base.card else UNSCORED_CONFIDENCE,
-            ship_length_px=(6, min(self.recipe.longest_ship_px, trainer.network.head.longest_px)),
+            ship_length_px=(
+                course.card.ship_length_px[0],
+                min(self.recipe.longest_ship_px, trainer.network.head.longest_px),
+            ),
             gate_threshold=self._gate_threshold,
             second_look=self.base.card.second_look if self.base.card else (),
             data=data,

@@ -8,8 +8,9 @@ import numpy as np
 
 from ..engine.boxes import Array
 from ..engine.metrics import HIT, Ranking, average_precision
+from ..engine.training_jobs import SHIPS_FOR_A_VERDICT
 
-FEWEST_SHIPS = 30  # with fewer, one ship moves AP50 by more than a typical gain
+FEWEST_HELD_OUT = 30  # with fewer, one ship moves AP50 by more than a typical gain
 FEWEST_CELLS = 5
 CELL_PX = 128  # ships this close share their surroundings, so they are drawn together
 RESAMPLES = 400
@@ -41,17 +42,17 @@ def judge(before: Ranking | None, after: Ranking | None) -> Verdict:
         f"{after.ships:,} held-out ship{'s' * (after.ships > 1)}",
     )
     too_few = (
-        f"The held-out part is too small to tell. That takes about {5 * FEWEST_SHIPS} ships, in several places "
+        f"The held-out part is too small to tell. That takes about {SHIPS_FOR_A_VERDICT} ships, in several places "
         "that are fully labelled."
     )
     if before is None:
-        if after.ships < FEWEST_SHIPS:
+        if after.ships < FEWEST_HELD_OUT:
             return Verdict("too-few", f"AP50 is {new:.3f} on {held}. {too_few}")
         return Verdict("no-base", f"AP50 is {new:.3f} on {held}. It was trained from scratch, so there is no before.")
 
     old = average_precision(before.outcomes[0], before.ships)
     change = f"AP50 went from {old:.3f} to {new:.3f} on {held}"
-    interval = change_interval(before, after) if after.ships >= FEWEST_SHIPS else None
+    interval = change_interval(before, after) if after.ships >= FEWEST_HELD_OUT else None
     if interval is None:
         return Verdict("too-few", f"{change}{', which is worse' * (new < old)}. {too_few}")
     change += f" (90% interval of the change: {interval[0]:+.3f} to {interval[1]:+.3f})"

@@ -15,7 +15,7 @@ import polars as pl
 from ..boxes import Array
 from ..errors import AisError
 from ..protocol import DATE_ORDERS, Note, Report, Working
-from ..times import read_moment, show_time
+from ..times import MIDDLE_OF_MINUTE_S, read_moment, show_time
 from .columns import SPELLINGS, identifier, is_vessel, number, particulars
 from .scope import Scope
 from .tables import Table, reading, tables_in
@@ -145,7 +145,11 @@ class _Sifting:
         order = self._order(date_order)
         seen, rows = pl.concat(self._seen)[order].drop_nulls().sort(), pl.concat(self._kept)
         # A time without its seconds is, at a guess, in the middle of its minute.
-        rows = rows.with_columns(time=pl.col(order) + 30 * pl.col("to_the_minute")).drop(DATE_ORDERS).drop_nulls("time")
+        rows = (
+            rows.with_columns(time=pl.col(order) + MIDDLE_OF_MINUTE_S * pl.col("to_the_minute"))
+            .drop(DATE_ORDERS)
+            .drop_nulls("time")
+        )
         rows = rows.filter(self._scope.holds_times(rows["time"].to_numpy()))
         self.span = seen[0], seen[-1]
         span = f"from about {show_time(seen[0])} to {show_time(seen[-1])}"

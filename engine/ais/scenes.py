@@ -13,7 +13,7 @@ from ..boxes import Array
 from ..errors import LayerError, OptionError
 from ..georef import near_longitude
 from ..ship_layer import Hulls, ShipsOnMap
-from ..times import parse_time, read_moment
+from ..times import MIDDLE_OF_MINUTE_S, parse_time, read_moment
 
 MOST_SCENES = 2000
 ONE_MOMENT_SECONDS, ONE_PASS_SECONDS = 8, 600
@@ -79,7 +79,7 @@ def _timed(ships: ShipsOnMap, time: str | None) -> Iterator[tuple[str, tuple[flo
 
 def _when(text: str, what: str) -> tuple[float, bool]:
     to_the_minute = read_moment(text).to_the_minute
-    return parse_time(text, what) + 30 * to_the_minute, to_the_minute
+    return parse_time(text, what) + MIDDLE_OF_MINUTE_S * to_the_minute, to_the_minute
 
 
 def _footprint(ships: ShipsOnMap, source: str, rows: list[int]) -> shapely.Geometry:

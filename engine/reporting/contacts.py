@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +24,10 @@ from ..protocol import (
     Note,
     Report,
     ReportJob,
-    Settings,
     Working,
     Written,
     raster_name,
+    rendering_of,
 )
 from ..schema import Row
 from ..ship_layer import ShipsOnMap
@@ -105,7 +104,7 @@ def _scene(
     overview, contacts = Overview(ships, area), _contacts(ships, rows)
     backgrounds, provenance = [], searches[-1].values if searches else {}
     for path in rasters:
-        pictures = Pictures(path, ships.crs, _rendering(provenance))
+        pictures = Pictures(path, ships.crs, rendering_of(provenance))
         if background := pictures.overview(area, side_px):
             backgrounds.append((background[0], overview.matrix(background[1])))
         for contact, chip in zip(contacts, pictures.chips(shapes)):
@@ -130,11 +129,6 @@ def _scene(
         "undetected": undetected,
         "searches": [search.values for search in searches],
     }
-
-
-def _rendering(provenance: Mapping[str, Any]) -> Settings:
-    settings = json.loads(provenance.get("settings") or "{}")
-    return Settings(**{key: settings[key] for key in ("bands", "stretch", "pixel_size_m") if key in settings})
 
 
 def _contacts(ships: ShipsOnMap, rows: list[int]) -> list[Values]:

@@ -13,12 +13,11 @@ from ..errors import RasterError
 from ..georef import reprojection
 from ..imagery import Imagery
 from ..levels import Level
-from ..protocol import Settings
+from ..protocol import SHIP_COLOUR, Settings
 from ..raster import Raster
 from ..windows import Window
 
 CHIP_PX = 112
-OUTLINE = (255, 64, 200)
 
 
 class Pictures:
@@ -51,7 +50,7 @@ class Pictures:
         # In the order of the file, so that little is decoded twice.
         for index in np.lexsort((boxes[:, 0], boxes[:, 1] // 256)).tolist():
             if inside[index]:
-                outlined = {OUTLINE: boxes[[index]]}
+                outlined = {SHIP_COLOUR: boxes[[index]]}
                 chips[index] = draw_chip(self._imagery, self._grid, boxes[index], CHIP_PX, outlined)
         return list(map(chips.get, range(len(boxes))))
 

@@ -15,7 +15,7 @@ from qgis.core import (
 
 from ...engine.protocol import Job, Settings, parse_numbers
 from ..branding import tr
-from ..sources import ServiceSource
+from ..download import ServiceSource
 from .base import Algorithm, Inputs, device, imagery_options, number, polygons, text
 
 DEFAULT_RESOLUTION_M = 0.5

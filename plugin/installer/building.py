@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from ...engine.errors import SetupError
-from ...engine.processes import NO_WINDOW, kill_tree
+from ...engine.processes import kill_tree, start_logged
 from ...engine.requirements import installed_version
 from .environments import Environments, python_in
 from .plan import Plan
@@ -42,7 +42,7 @@ class Builder:
         # Nothing may send the packages anywhere but into the new environment.
         redirecting = ("PYTHONPATH", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT")
         self._variables = {name: value for name, value in variables.items() if name not in redirecting}
-        self._variables.update(PYTHONUNBUFFERED="1", PYTHONIOENCODING="utf-8", PIP_USER="0", PIP_NO_INPUT="1")
+        self._variables.update(PIP_USER="0", PIP_NO_INPUT="1")
         self._process: subprocess.Popen[str] | None = None
         self._cancelled, self._done = False, 0.0
 
@@ -90,18 +90,7 @@ class Builder:
 
     def _run(self, words: Sequence[str | Path], folder: Path) -> str:
         said: deque[str] = deque(maxlen=300)
-        with subprocess.Popen(
-            words,
-            cwd=folder,
-            env=self._variables,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-            errors="replace",
-            start_new_session=True,
-            creationflags=NO_WINDOW,
-        ) as self._process:
+        with start_logged(words, folder, self._variables) as self._process:
             if self._cancelled:
                 self.cancel()
             for line in cast(IO[str], self._process.stdout):

@@ -10,9 +10,9 @@ from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QProgressBar, QWidget
 
-from ...engine.cards import locate_model
+from ...engine.cards import bundled_models, locate_model
 from ...engine.errors import ShipDetectorError
-from ...engine.protocol import Event, Found, Progress
+from ...engine.protocol import LOWEST_CANDIDATE, Event, Found, Progress
 from ...engine.review import Review
 from ..branding import icon, tr
 from ..profile import user_models
@@ -23,7 +23,6 @@ from .preview import Preview
 from .run import Run
 from .widgets import ALERT_STYLE, BOLD, Text, button, column, once_settled, row
 
-LOWEST_CANDIDATE = 0.15
 PREVIEW_WAIT_MS = 2000
 
 
@@ -112,7 +111,7 @@ class DetectTab(QWidget):
             path, card = locate_model(user_models().resolve(model))
         except ShipDetectorError:  # there is no result yet, or the run will say what is wrong
             return None
-        same = earlier.searches[-1]["model"] == (card.name if card else path.stem)
+        same = earlier.searches[-1]["model"] in ([card.name if card else path.stem] if model else bundled_models())
         return earlier.confidence if same or in_part else None
 
     def _cancel(self) -> None:

@@ -9,9 +9,10 @@ from qgis.PyQt.QtCore import QAbstractListModel, QModelIndex, QRect, QRectF, QSi
 from qgis.PyQt.QtGui import QColor, QPainter, QPen
 from qgis.PyQt.QtWidgets import QAbstractItemView, QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
+from ...engine.protocol import PLAIN_CLASS
 from ...engine.review import Ship
 from ..branding import tr
-from ..review.result import PLAIN_CLASS, ShipResult
+from ..review.result import ShipResult
 from ..styles import COLOURS, status_names
 from .chips import CHIP, Chips
 

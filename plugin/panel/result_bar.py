@@ -13,21 +13,13 @@ from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QComboBox, QFileDialog, QLabel, QSlider, QWidget
 
 from ...engine.errors import ShipDetectorError
+from ...engine.protocol import FILE_FORMATS
 from ..branding import tr
 from ..review.links import result_path
 from ..review.result import ShipResult
 from .plots import LengthHistogram
 from .run import Run
 from .widgets import ALERT_STYLE, BOLD, Text, button, column, narrow, once_settled, row
-
-FORMATS = {
-    "GeoPackage": "gpkg",
-    "GeoJSON": "geojson",
-    "CSV": "csv",
-    "KML": "kml",
-    "Shapefile": "shp",
-    "FlatGeobuf": "fgb",
-}
 
 
 class ResultBar(QWidget):
@@ -155,7 +147,7 @@ class ResultBar(QWidget):
         if not self.result:
             return
         self.flush()
-        filters = {f"{name} (*.{suffix})": suffix for name, suffix in FORMATS.items()}
+        filters = {f"{name} (*.{suffix})": suffix for name, suffix in FILE_FORMATS.items()}
         start = Path(self.result.path).with_name(f"{Path(self.result.path).stem}_export")
         dialog = QFileDialog(self, tr("Export ships"), str(start), ";;".join(filters))
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)

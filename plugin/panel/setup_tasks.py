@@ -9,7 +9,7 @@ from qgis.core import QgsTask
 from qgis.PyQt.QtCore import pyqtSignal
 
 from ...engine.errors import SetupError
-from ...engine.processes import NO_WINDOW, kill_tree
+from ...engine.processes import kill_tree, start_logged
 from ..branding import ROOT, tr
 from ..installer.building import Builder
 from ..installer.plan import Plan
@@ -57,22 +57,11 @@ class DiagnosisTask(ReportingTask):
             "doctor",
             *["--training"] * (not chosen_python() and is_ready(training=True)),
         ]
-        self._variables = child_variables() | {"PYTHONIOENCODING": "utf-8"}
+        self._variables = child_variables()
 
     def run(self) -> bool:
         try:
-            process = subprocess.Popen(
-                self._words,
-                cwd=ROOT,
-                env=self._variables,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                encoding="utf-8",
-                errors="replace",
-                start_new_session=True,
-                creationflags=NO_WINDOW,
-            )
+            process = start_logged(self._words, ROOT, self._variables)
         except OSError as error:
             self.error = tr("Cannot run {0}: {1}").format(self._words[0], error)
             return False

@@ -12,20 +12,18 @@ from qgis.PyQt.QtCore import QEvent, Qt, QUrl, pyqtSignal
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QFormLayout, QLabel, QLineEdit, QProgressBar, QWidget
 
-from ...engine.protocol import Answer, Event, Learning
-from ...engine.training_jobs import DEFAULT_MINUTES, FEWEST_SHIPS
+from ...engine.protocol import PLAIN_CLASS, Answer, Event, Learning
+from ...engine.training_jobs import DEFAULT_MINUTES, FEWEST_SHIPS, SHIPS_FOR_A_VERDICT
 from ..branding import tr
 from ..interpreter import is_ready
 from ..profile import user_models
-from ..review.result import PLAIN_CLASS, ShipResult, geometry_of
+from ..review.result import ShipResult, geometry_of
 from ..sources import imagery_identity, is_file_layer
 from .cards import scores_table
 from .form import DetectForm
 from .plots import LossCurve
 from .run import Run
 from .widgets import ALERT_STYLE, BOLD, Text, button, column, layer_box, remember, row
-
-SHIPS_FOR_A_VERDICT = 150
 
 
 class TeachTab(QWidget):

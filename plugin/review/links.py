@@ -16,7 +16,7 @@ from qgis.core import QgsMapLayer, QgsProcessingUtils, QgsProject, QgsRasterLaye
 
 from ...engine.gdal_session import raising
 from ...engine.identity import IMAGERY_ID
-from ...engine.protocol import AIS_STATUS, COPY_KEY, SEARCHED_LAYER, SHIPS_LAYER
+from ...engine.protocol import AIS_STATUS, COPY_KEY, SEARCHED_LAYER, SHIPS_LAYER, split_layer
 from ..profile import profile_folder
 from ..sources import file_of, file_stem, imagery_identity, source_name
 
@@ -31,7 +31,7 @@ def result_path(layer: QgsMapLayer | None) -> str | None:
     # A match with AIS would no longer hold after a change.
     if "axis_deg" not in layer.fields().names() or AIS_STATUS in layer.fields().names():
         return None
-    path, _, name = (file_of(layer) or "").partition("|layername=")
+    path, name = split_layer(file_of(layer) or "")
     if not path.lower().endswith(".gpkg") or (dataset := _open(path)) is None:
         return None
     is_ships = (name or dataset.GetLayer(0).GetName()) == SHIPS_LAYER

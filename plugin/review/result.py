@@ -12,13 +12,11 @@ from qgis.core import QgsFeatureRequest, QgsGeometry, QgsPointXY, QgsProject, Qg
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ...engine.errors import OutputError, ShipDetectorError
-from ...engine.protocol import SHIPS_LAYER
+from ...engine.protocol import PLAIN_CLASS, SHIPS_LAYER
 from ...engine.review import ACCEPTED, Change, Review, Ship
 from ..branding import tr
 from .hull import Hull
 from .links import imagery_of, is_temporary, result_names
-
-PLAIN_CLASS = "ship"
 
 
 class ShipResult(QObject):

@@ -47,7 +47,6 @@ def scenario():
     seen["cancelled"] = page.status.text()
 
     seen["set up"] = set_up(page)
-    photograph("set-up-done")
     click(page.diagnose_button)
     wait_until(lambda: page.task is None, seconds=150)
     seen["diagnostics"] = page.log.toPlainText()
@@ -55,7 +54,6 @@ def scenario():
     click(current_dock().detect.detect_button)
     seen["detected"] = detected(), current_dock().detect.alert.text()
     seen["ships"] = len(current_dock().bar.result.ships)
-    photograph("first-ships")
 
 
 run(scenario)

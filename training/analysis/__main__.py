@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from ship_detector.engine.cli import Console, Parser, add_imagery_options, numbers_option, run_command
+from ship_detector.engine.console import Console, Parser, add_imagery_options, numbers_option, run_command
 from ship_detector.engine.errors import ModelError, OptionError
 from ship_detector.engine.protocol import DEVICES, Note, Settings
 from ship_detector.engine.training_jobs import ScalesJob
@@ -78,7 +78,7 @@ def _side(text: str) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser(prog="python -m training.analysis", description=__doc__)
+    parser = Parser(prog="python -m ship_detector.training.analysis", description=__doc__)
     commands = parser.add_subparsers(required=True, dest="analysis")
 
     scales = commands.add_parser("scales", help="the sizes of labelled ships, and the pyramid levels that they need")

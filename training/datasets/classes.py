@@ -11,11 +11,11 @@ import numpy as np
 
 from ...engine.boxes import Array
 from ...engine.errors import LayerError
+from ...engine.protocol import PLAIN_CLASS
 from ...engine.training_jobs import Labelled
 from ..scenes import UNKNOWN_CLASS, Scene
 
 MOST_CLASSES = 100
-ANY_SHIP = "ship"
 
 
 def spelling_key(value: object) -> str:
@@ -62,9 +62,9 @@ def unnamed_are_a_class(scenes: Sequence[Scene]) -> bool:
 
 
 def name_the_unnamed(scenes: Sequence[Scene]) -> list[Scene]:
-    (name,) = respell(np.array([ANY_SHIP]), class_counts(scenes))
+    (name,) = respell(np.array([PLAIN_CLASS]), class_counts(scenes))
     return [replace(scene, classes=np.where(scene.classes == UNKNOWN_CLASS, name, scene.classes)) for scene in scenes]
 
 
 def classes_to_teach(scenes: Sequence[Scene]) -> tuple[str, ...]:
-    return tuple(sorted(set(class_counts(scenes)) - {UNKNOWN_CLASS})) or (ANY_SHIP,)
+    return tuple(sorted(set(class_counts(scenes)) - {UNKNOWN_CLASS})) or (PLAIN_CLASS,)

@@ -16,6 +16,7 @@ from ...engine.cards import ModelCard
 from ...engine.detectors.layouts import ship_classes
 from ...engine.errors import LayerError
 from ...engine.grid import Grid
+from ...engine.protocol import PLAIN_CLASS
 from ...engine.training_jobs import Labelled
 from ..scenes import Scene, Source
 from .classes import tidy
@@ -130,7 +131,7 @@ def _yolo_label(words: list[str], place: str, names: Mapping[int, str], grid: Gr
     if names and number not in names:
         raise LayerError(f"{place} has class {number}, which the dataset's YAML file does not name. Add it there.")
     # With no names, a dataset of one class is one of plain ships.
-    return Label(points * (grid.columns, grid.rows), names.get(number, f"class {number}" if number else "ship"))
+    return Label(points * (grid.columns, grid.rows), names.get(number, f"class {number}" if number else PLAIN_CLASS))
 
 
 def _class_names(root: Path) -> dict[int, str]:

@@ -18,7 +18,7 @@ from ...engine.georef import on_earth, reprojection
 from ...engine.grid import Grid
 from ...engine.protocol import CANDIDATES_LAYER, REVIEWED_LAYER, SEARCHED_LAYER, SHIPS_LAYER, raster_name
 from ...engine.raster import Raster
-from ...engine.vectors import check_placeable, open_layer, record_file, to_shapely
+from ...engine.vectors import check_placeable, open_layer, record_file, result_file, to_shapely
 from .classes import spelling_key, tidy
 from .fitting import is_keel, separate_ships, usual_beam_px
 
@@ -78,11 +78,8 @@ class ShipLayer:
                 raise LayerError(f"{source} is over the limit of {MOST_FEATURES:,} features. Clip it to the imagery.")
             self.table = Table(layer)
             # Only a result has these areas; another layer of the same file does not share them.
-            file, _, name = (
-                origin.partition("|layername=") if origin else (dataset.GetDescription(), "", layer.GetName())
-            )
-            several = dataset.GetLayerCount() > 1 or origin
-            self._areas = _areas_of(file) if name in ("", SHIPS_LAYER) or not several else {}
+            file, is_ships = result_file(dataset, layer, origin)
+            self._areas = _areas_of(file) if is_ships else {}
         self._file = file
         shapes = self.table.shapes
         self.drawn = (shapely.get_dimensions(shapes) > 0) & ~shapely.is_empty(shapes)

@@ -14,7 +14,7 @@ from ...engine.cards import ModelCard
 from ...engine.errors import LayerError, OptionError, RasterError
 from ...engine.protocol import REVIEWED_LAYER, SEARCHED_LAYER, Note, raster_name
 from ...engine.raster import Raster
-from ...engine.scales import LONGEST_SHIP_M
+from ...engine.scales import LONGEST_BOX_M
 from ...engine.training_jobs import Labelled, Pair
 from ...engine.windows import Window
 from ..scenes import Scene
@@ -133,7 +133,7 @@ def _sort_out(
         tally[reason] += int(which.sum())
         ship[which], unsure[which] = False, tally is reading.ignored
 
-    too_long = boxes[:, LENGTH] * (grid.pixel_size_m or 0) > 1.2 * LONGEST_SHIP_M
+    too_long = boxes[:, LENGTH] * (grid.pixel_size_m or 0) > LONGEST_BOX_M
     set_aside(reading.skipped, "longer than any ship", too_long)
     set_aside(reading.ignored, "unreviewed", status == "unreviewed")
     set_aside(reading.ignored, f"a status other than {', '.join(STATUSES)}", ~np.isin(status, ("", *STATUSES)))
