@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,6 +13,7 @@ from osgeo import gdal, ogr, osr
 from .errors import ShipDetectorError
 
 QUIET = "CPLQuietErrorHandler"
+FEW_CORES = 4  # with more, as beside a GPU, decoding on one thread would hold the network up
 BLOCK_CACHE_BYTES = 96 * 2**20  # GDAL's default grows to 5% of the machine's memory
 
 
@@ -21,6 +23,8 @@ def configure_gdal() -> None:
     gdal.SetErrorHandler(QUIET)  # or it prints what it also raises, from its own threads too
     osr.SetPROJEnableNetwork(False)
     gdal.SetCacheMax(BLOCK_CACHE_BYTES)
+    if (cores := os.cpu_count() or 1) > FEW_CORES and not gdal.GetConfigOption("GDAL_NUM_THREADS"):
+        gdal.SetConfigOption("GDAL_NUM_THREADS", str(cores))
 
 
 @contextmanager

@@ -113,7 +113,7 @@ def test_the_tutorial_and_the_manuals_commands_work(installed, tmp_path):
         archive.writestr(
             "day.csv", f"MMSI,BaseDateTime,LAT,LON\n257000001,2020-06-30T00:30:00,{ship['lat']},{ship['lon']}"
         )
-    shutil.copy(tmp_path / "tuned.gpkg", tmp_path / "reviewed.gpkg")
+    shutil.copy(tmp_path / "ships.gpkg", tmp_path / "reviewed.gpkg")
     for page in ("detecting", "ais", "troubleshooting"):
         for line in commands(ROOT / "docs" / f"{page}.md"):
             if not re.search("--scheduler|plugins enable", line):  # this profile has it enabled
