@@ -38,6 +38,8 @@ def our_boxes(scene: Path) -> Array:
 
 def accuracy(scene: Path, found: Array) -> str:
     truth = np.load(scene.with_suffix(".npy"))
+    if not len(truth):
+        return ""
     boxes, ships = (from_corners(each[:, :8].reshape(-1, 4, 2)) for each in (found, truth))
     names, true_names = (np.full(len(each), "") for each in (found, truth))
     scores = Ranking([Comparison(boxes, found[:, 8], names, ships, truth[:, 8] > 0, true_names)]).score(0)

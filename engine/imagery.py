@@ -60,7 +60,6 @@ class Imagery:
         self.striped: bool = block_width >= raster.columns or block_height == 1
         if self._palette is not None:
             self.bands = self.bands._replace(reason="palette")
-        self._as_stored = False
         with raster.reading():
             self._mask = self._choose_mask(every, chosen[0])
             self.stretch = self._choose_stretch(chosen, limits)
@@ -70,7 +69,7 @@ class Imagery:
         with self.raster.reading():
             values = self._read_values(window)
             if self._as_stored:
-                return values.transpose(1, 2, 0)
+                return np.stack(list(values), -1)  # GDAL is slower to interleave them
             if self._palette is None and not values.any():
                 return np.zeros((window.height, window.width, 3), np.uint8)
             missing = self._missing(values, window)
@@ -87,9 +86,6 @@ class Imagery:
     def _read_values(self, window: Window) -> Array:
         """(bands, rows, columns)."""
         place, shape = (window.left, window.top, window.width, window.height), (window.height, window.width)
-        if self._as_stored:
-            values = np.empty((*shape, 3), np.uint8).transpose(2, 0, 1)
-            return self.raster.dataset.ReadAsArray(*place, buf_obj=values, band_list=list(self.bands.numbers))
         return self.raster.dataset.ReadAsArray(*place, band_list=list(self.bands.numbers)).reshape(-1, *shape)
 
     def _missing(self, values: Array, window: Window) -> Array:

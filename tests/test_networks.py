@@ -66,7 +66,7 @@ def test_every_architecture_trains_exports_and_runs_in_the_engine(name, tmp_path
     card = ModelCard(name, architecture, ("a", "b"))
     export_model(trained, card, trainer.sampler.draw(0).pixels[None], tmp_path)
     detector = OnnxDetector(str(tmp_path), "cpu")
-    cells = sum(128 * 160 // stride**2 for stride in network.head.strides)
+    cells = sum((100 + -100 % detector.stride_px) * 160 // stride**2 for stride in network.head.strides)
     assert len(detector.detect(scene.source.pixels, 0)) == cells
     (found,) = search_scenes([scene], detector, lambda _: None, lowest=1e-7)
     assert set(found.classes) <= {"a", "b"} and np.isfinite(found.boxes).all()

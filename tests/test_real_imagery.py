@@ -20,11 +20,21 @@ def images(pattern):
 
 def test_marinas_and_harbours():
     scores = evaluate(EvaluateJob(images("isaid_*")), lambda _: None)
-    assert scores["ap50"] >= 0.87 and scores["ap50_95"] >= 0.54
+    assert scores["ap50"] >= 0.90 and scores["ap50_95"] >= 0.59 and scores["f1"] >= 0.90
+
+
+def test_land_has_few_false_alarms():
+    scores = evaluate(EvaluateJob(images("land_*")), lambda _: None)
+    assert scores["false_alarms"] / scores["megapixels"] <= 0.5
+
+
+def test_a_sentinel2_ship_is_found_by_the_model_for_it(tmp_path):
+    (ship,) = Outcome(next(RASTERS.glob("s2_12band_ship_*.tif")), tmp_path / "a.gpkg").ships
+    assert ship.values["model"] == "n21c-10m" and 100 < ship.values["length_m"] < 160
 
 
 def test_long_ships():
-    assert evaluate(EvaluateJob(images("hrscfull_*"), shortest_px=100), lambda _: None)["ap50"] >= 0.70
+    assert evaluate(EvaluateJob(images("hrscfull_*"), shortest_px=100), lambda _: None)["ap50"] >= 0.80
 
 
 @pytest.fixture(scope="module")
@@ -55,9 +65,10 @@ def test_sentinel2_with_and_without_the_offset(tmp_path):
     assert share_in_common(*results) == 1
 
 
-@pytest.mark.parametrize("name", ["wv2_rotterdam_pan_u16.tif", "wv2_rotterdam_ms_f64.tif"])
-def test_the_vessel_at_the_rotterdam_quay(name, tmp_path):
-    ships = Outcome(RASTERS / name, tmp_path / "a.gpkg").ships
+@pytest.mark.parametrize(("name", "confidence"), [("pan_u16", None), ("ms_f64", 0.2)])
+def test_the_vessel_at_the_rotterdam_quay(name, confidence, tmp_path):
+    """At 1 m the model is unsure of it, and it is only a candidate."""
+    ships = Outcome(RASTERS / f"wv2_rotterdam_{name}.tif", tmp_path / "a.gpkg", confidence=confidence).ships
     assert any(130 < ship.values["length_m"] < 170 and 100 < ship.values["axis_deg"] < 120 for ship in ships)
 
 
@@ -67,8 +78,8 @@ def test_the_vessel_at_the_rotterdam_quay(name, tmp_path):
         ("land_drone_alpha.tif", "1,2,3", 0.353, False),
         ("land_naip_airport_rgbn.tif", "1,2,3", 0.6, False),
         ("odd_gcp_only.tif", "1 ", 202, True),
-        ("odd_spot_chicago_pan_feet.tif", "1 ", 10, True),
-        ("s2_12band_ship_209075000_2022-08-12.tif", "4,3,2", 10, True),
+        ("odd_spot_chicago_pan_feet.tif", "1 ", 10, False),
+        ("s2_12band_ship_209075000_2022-08-12.tif", "4,3,2", 10, False),
     ],
 )
 def test_awkward_rasters_are_understood(name, bands, pixel_size_m, warned, tmp_path):

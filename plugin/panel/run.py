@@ -22,13 +22,13 @@ class Run(Follower):
 
     def __init__(self) -> None:
         super().__init__()
-        self.error, self._refused = "", False
+        self.error, self._refused, self.hidden = "", False, False
         self._context = QgsProcessingContext()
         self._context.setProject(QgsProject.instance())
 
     def start(self, name: str, values: dict[str, Any], hidden: bool = False) -> None:
         algorithm = QgsApplication.processingRegistry().algorithmById(f"shipdetector:{name}")
-        flags = []
+        self.hidden, flags = hidden, []
         if hasattr(QgsTask.Flag, "Silent"):  # from QGIS 3.26
             flags = [QgsTask.Flag.CanCancel | QgsTask.Flag.Silent]
             if hidden:
@@ -74,7 +74,7 @@ class Run(Follower):
 
 
 def any_running() -> bool:
-    return bool(_running)
+    return any(not run.hidden for run in _running)
 
 
 def abandon_runs() -> None:

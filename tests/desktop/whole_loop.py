@@ -267,13 +267,14 @@ def manage_models(dock):
     tab.list_models("my-harbour")
     answer_dialog(folder / "shared")
     click(tab.export_button)
-    assert len(zipfile.ZipFile(folder / "shared.zip").namelist()) == 6
+    shared = {Path(name).name for name in zipfile.ZipFile(folder / "shared.zip").namelist()}
+    assert {"card.json", "model.onnx", "second_look.onnx"} <= shared and "report.html" not in shared
     answer_dialog(folder / "shared.zip")
     click(tab.import_button)
     assert tab.models.currentItem().text() == "my-harbour-2" and "Verdict" in tab.card.toPlainText()
     answer_dialog()
     click(tab.remove_button)
-    assert tab.models.count() == 2 and dock.detect.form.model.count() == 3
+    assert tab.models.count() == 3 and dock.detect.form.model.count() == 4
     click(tab.use_button)
     assert detected().startswith("Saved") and dock.bar.result.searches[-1]["model"] == "lim-yolo-n"
 
