@@ -25,7 +25,8 @@ class Frame:
 
     def __init__(self, crs: QgsCoordinateReferenceSystem, origin: QgsPointXY) -> None:
         self._origin, self._to_ground, self.to_degrees = origin, QTransform(), None
-        if crs.isValid():
+        # Under an older GDAL, a layer with no CRS has a local one in its place.
+        if crs.isValid() and not crs.toWkt().startswith(("LOCAL_CS", "ENGCRS")):
             wgs84, project = QgsCoordinateReferenceSystem("EPSG:4326"), QgsProject.instance()
             self.to_degrees = QgsCoordinateTransform(crs, wgs84, project)
             ruler, step = QgsDistanceArea(), 1e-4 if crs.isGeographic() else 10
