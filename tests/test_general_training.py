@@ -4,20 +4,25 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import shapely
 import torch
 
-from ship_detector.engine.boxes import iou
+from ship_detector.engine.boxes import iou, polygons
 from ship_detector.engine.cards import BUNDLED, DEFAULT_MODEL, GATE_FILE, locate_model
 from ship_detector.engine.detections import make_detections
 from ship_detector.engine.detectors.onnx import OnnxDetector
 from ship_detector.engine.metrics import Comparison
 from ship_detector.training import gate as gate_command
+from ship_detector.training.appearance import imitate_sensor
 from ship_detector.training.calibration import calibrated
 from ship_detector.training.checkpoint import Checkpoint
+from ship_detector.training.crops import Crop, mosaic
 from ship_detector.training.export import export_gate
 from ship_detector.training.gating import gate_threshold, ship_scores
+from ship_detector.training.loss import detection_loss
 from ship_detector.training.mining import with_false_alarms
 from ship_detector.training.networks.gate import Gate
+from ship_detector.training.networks.registry import build_network
 from ship_detector.training.networks.second_look import cut_chips
 from ship_detector.training.recipes import GATE, GENERAL
 from ship_detector.training.sampling import CropSampler
@@ -49,9 +54,38 @@ def test_hulls_on_made_up_sea_keep_their_labels():
     sampler = CropSampler(
         [working(scene_of(SHIPS, np.dstack([paint(SHIPS)[..., 0]] * 3) * np.uint8([1, 0, 0])))], GENERAL, 0
     )
-    crops = [sampler._at_sea(np.random.default_rng(seed)) for seed in range(12)]
+    crops = [sampler._at_sea(192, np.random.default_rng(seed)) for seed in range(12)]
     centres = [crop.pixels[int(y), int(x)] for crop in crops for x, y, _, width, _ in crop.boxes if width > 5]
     assert len(centres) > 5 and all(red > 2 * green for red, green, _ in np.array(centres, int))
+
+
+def test_a_mosaic_keeps_labels_on_their_ships_and_knows_where_each_part_came_from():
+    sampler = CropSampler([working(scene_of(SHIPS))], replace(GENERAL, open_sea=0, mosaics=1), 0)
+    placed = [(crop, box) for crop in map(sampler.draw, range(10)) for box in crop.boxes if box[3] > 6]
+    assert len({(x > 96, y > 96) for _, (x, y, *_) in placed}) == 4
+    for crop, (x, y, *_) in placed:
+        assert shapely.intersects_xy(polygons(SHIPS), *crop.spot_at(int(x), int(y)).point).any()
+        assert crop.pixels[int(y), int(x)].mean() > np.median(crop.pixels[crop.owners == crop.owners[int(y), int(x)]])
+
+
+def test_a_crowded_quarter_does_not_lessen_the_weight_of_the_others():
+    quarters = [Crop.empty(96) for _ in range(4)]
+    for quarter in quarters:
+        quarter.owners[:] = 0
+    quarters[0].boxes = np.array([[8 + 10 * place, 48, 30, 8, np.pi / 2] for place in range(9)])
+    quarters[0].labels = np.zeros(9, int)
+    predictions = build_network(DEFAULT_MODEL)(torch.rand(1, 3, 192, 192))
+    weights = detection_loss(predictions, [mosaic(quarters)], GENERAL).taught[0]
+    crowded = (predictions.anchors < 96).all(1)
+    assert weights[crowded].max() < 0.5 and weights[~crowded].min() == 1
+
+
+def test_another_sensor_varies_the_contrast_and_keeps_the_ship():
+    pixels = paint(SHIPS[:1], (256, 256))
+    seen = [imitate_sensor(pixels, np.random.default_rng(seed)) for seed in range(40)]
+    contrasts = [each[150, 150].mean() - each[30, 30].mean() for each in seen]
+    assert 0 < min(contrasts) < max(contrasts) / 2
+    assert all(each.shape == pixels.shape and each.dtype == np.uint8 and each[30, 30].any() for each in seen)
 
 
 def test_a_gate_learns_to_open_on_ships_only(tmp_path):

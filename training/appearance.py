@@ -29,6 +29,29 @@ def vary_appearance(pixels: Array, rng: np.random.Generator) -> Array:
     return (image.clip(0, 1) * 255 + 0.5).astype(np.uint8)
 
 
+def imitate_sensor(pixels: Array, rng: np.random.Generator) -> Array:
+    """The larger changes between makers: exposure, stretch, colour balance, sharpening and compression."""
+    image = pixels.astype(np.float32)
+    if rng.random() < 0.2:
+        image += (image - cv2.GaussianBlur(image, (0, 0), rng.uniform(0.7, 2))) * rng.uniform(0.4, 1.6)
+    kind, level = rng.random(), float(image.mean())
+    if kind < 0.17:  # dark
+        image = image * rng.uniform(0.3, 0.75) + rng.uniform(0, 20)
+    elif kind < 0.31:  # flat, as through haze
+        image = (image - level) * rng.uniform(0.3, 0.75) + rng.uniform(level, max(level, 170))
+    elif kind < 0.45:  # stretched until decks burn out
+        image = (image - min(level, 90) * rng.uniform(0.2, 0.8)) * rng.uniform(1.2, 2.4) + rng.uniform(5, 30)
+    if rng.random() < 0.12:
+        image = image[..., rng.permutation(3)]
+    if rng.random() < 0.3:
+        image = image + rng.normal(0, 7, 3).astype(np.float32)
+    pixels = np.ascontiguousarray(image.clip(1, 255), np.uint8)
+    if rng.random() < 0.25:
+        encoded = cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(45, 92))))[1]
+        return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
+    return pixels
+
+
 def coarsen(pixels: Array, factor: float) -> Array:
     """As a search sees a coarse sensor, which it enlarges."""
     reduced = cv2.resize(pixels, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)

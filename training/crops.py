@@ -39,7 +39,7 @@ class Crop:
     boxes: Array = field(default_factory=lambda: np.empty((0, 5)))  # ships to find
     labels: Array = field(default_factory=lambda: np.empty(0, int))  # their classes, or -1
     ignored: Array = field(default_factory=lambda: np.empty((0, 5)))  # neither ship nor background
-    patches: list[tuple[Spot, Array]] = field(default_factory=list)  # with the matrix from scene to crop
+    patches: dict[int, tuple[Spot, Array]] = field(default_factory=dict)  # with the matrix from scene to crop
 
     @classmethod
     def empty(cls, side_px: int) -> Crop:
@@ -52,10 +52,32 @@ class Crop:
         self.boxes, self.labels = self.boxes[~chosen], self.labels[~chosen]
 
     def spot_at(self, x: int, y: int) -> Spot | None:
-        if self.owners[y, x] < 0 or not self.patches:
+        if self.owners[y, x] not in self.patches:
             return None
         spot, matrix = self.patches[self.owners[y, x]]
         return spot._replace(point=cv2.invertAffineTransform(matrix) @ (x, y, 1))
+
+    def ships_in_patch(self, columns: Array, rows: Array) -> Array:
+        """For each of these pixels, how many ships its patch holds."""
+        x, y = self.boxes[:, :2].astype(int).clip(0, len(self.owners) - 1).T
+        counts: Array = np.count_nonzero(self.owners[rows, columns, None] == self.owners[y, x], 1)
+        return counts
+
+
+def mosaic(quarters: Sequence[Crop]) -> Crop:
+    side_px = len(quarters[0].pixels)
+    whole = Crop.empty(2 * side_px)
+    for quarter, (left, top) in zip(quarters, side_px * np.array([(0, 0), (1, 0), (0, 1), (1, 1)])):
+        place, shift = np.s_[top : top + side_px, left : left + side_px], (left, top, 0, 0, 0)
+        first = int(whole.owners.max()) + 1
+        whole.pixels[place], whole.labelled_from_px[place] = quarter.pixels, quarter.labelled_from_px
+        whole.owners[place] = np.where(quarter.owners < 0, -1, quarter.owners + first)
+        whole.boxes = np.concatenate([whole.boxes, quarter.boxes + shift])
+        whole.ignored = np.concatenate([whole.ignored, quarter.ignored + shift])
+        whole.labels = np.concatenate([whole.labels, quarter.labels])
+        for owner, (spot, matrix) in quarter.patches.items():
+            whole.patches[first + owner] = spot, np.column_stack([matrix[:, :2], matrix[:, 2] + (left, top)])
+    return whole
 
 
 def placement(spot: Spot, target: Array, angle: float, flip: bool) -> Array:
@@ -90,7 +112,7 @@ def paint(crop: Crop, scene: WorkingScene, spot: Spot, matrix: Array, longest_px
         mine &= mask(scene.visible)
     np.copyto(crop.pixels, pixels, where=mine[..., None])
     crop.owners[mine] = len(crop.patches)
-    crop.patches.append((spot, matrix))
+    crop.patches[len(crop.patches)] = spot, matrix
 
     near = (
         np.abs(to_crop(scene.boxes[:, :2]) - side_px / 2).max(1) < (side_px + scene.boxes[:, LENGTH] * spot.scale) / 2

@@ -10,7 +10,7 @@ So doubt between two classes does not lower a ship's confidence, and a ship need
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import torch
@@ -20,7 +20,7 @@ from ultralytics.utils.loss import DFLoss
 from ultralytics.utils.metrics import probiou
 from ultralytics.utils.tal import RotatedTaskAlignedAssigner, rbox2dist
 
-from ..engine.boxes import ANGLE, LENGTH, WIDTH
+from ..engine.boxes import ANGLE, LENGTH, WIDTH, Array
 from .crops import Crop, Spot
 from .look_loss import second_look_loss
 from .networks.head import Predictions
@@ -31,7 +31,7 @@ BOX_GAIN, AXIS_GAIN, BINS_GAIN, CLASS_GAIN = 7.5, 2.5, 1.5, 4
 CELLS_PER_SHIP = 10
 PRIOR_SHARE = 0.5  # of a common class's advantage, what sampling leaves; the network need not learn it
 UNLIKE = 4  # times an ignored ship's length
-LEAST_MISTAKE = 0.3  # summed squared error of the scores in a crop
+LEAST_MISTAKE = 0.3  # summed squared error of the scores in a patch
 # Score mass per crop under which a batch counts as nearly empty; dividing by less would blow it up.
 LEAST_WEIGHT = 4
 
@@ -42,12 +42,12 @@ class Targets(NamedTuple):
     boxes: Tensor
     scores: Tensor
     labels: Tensor  # -1 where there is no class to teach
-    taught: Tensor
+    taught: Tensor  # its weight
 
 
 class Loss(NamedTuple):
     total: Tensor
-    mistakes: list[Spot]  # where each crop went most wrong
+    mistakes: list[Spot]  # where each patch went most wrong
     on_ship: Tensor  # the cells assigned to a ship
     taught: Tensor  # the weight of each cell
 
@@ -71,10 +71,8 @@ def detection_loss(
     # It moves every class alike, or each ship would raise the class that leads until that one had them all.
     logits = predictions.logits.mean(2)
     logits = logits + (predictions.logits.amax(2) - logits).detach()
-    targets, mistakes = _targets(predictions, logits.detach().sigmoid(), crops)
-    # Counted ship by ship, one marina would outweigh a hundred crops of lone ships and of land.
-    emphasis = logits.new_tensor([(recipe.crowd / max(len(crop.boxes), recipe.crowd)) ** 0.75 for crop in crops])
-    taught = targets.taught * emphasis[:, None]
+    targets, mistakes = _targets(predictions, logits.detach().sigmoid(), crops, recipe.crowd)
+    taught = targets.taught
     score_loss = functional.binary_cross_entropy_with_logits(logits, targets.scores, taught, reduction="sum")
 
     positive = targets.scores > 0
@@ -86,9 +84,8 @@ def detection_loss(
             predictions.logits[positive] + prior, targets.labels[positive], ignore_index=-1, reduction="none"
         )
     total = recipe.score_gain * score_loss + (weights * ship_loss).sum()
-    weighed = [spot._replace(mistake=spot.mistake * float(emphasis[index])) for index, spot in mistakes]
     total = total / weights.sum().clamp(min=LEAST_WEIGHT * len(crops))
-    return Loss(total, [spot for spot in weighed if spot.mistake > LEAST_MISTAKE], positive, taught)
+    return Loss(total, mistakes, positive, taught)
 
 
 def _geometry_loss(predictions: Predictions, positive: Tensor, wanted: Tensor) -> Tensor:
@@ -111,13 +108,15 @@ def _geometry_loss(predictions: Predictions, positive: Tensor, wanted: Tensor) -
 
 
 @torch.no_grad()
-def _targets(predictions: Predictions, scores: Tensor, crops: Sequence[Crop]) -> tuple[Targets, list[tuple[int, Spot]]]:
+def _targets(
+    predictions: Predictions, scores: Tensor, crops: Sequence[Crop], crowd: float
+) -> tuple[Targets, list[Spot]]:
     boxes, anchors, stride = predictions.boxes, predictions.anchors, int(predictions.strides.min())
     no_class = torch.full_like(scores, -1, dtype=torch.long)
     targets = Targets(torch.zeros_like(boxes), torch.zeros_like(scores), no_class, torch.ones_like(scores))
     lengths = boxes[..., LENGTH : WIDTH + 1].amax(2)
     columns, rows = anchors.long().cpu().numpy().T
-    mistakes = []
+    mistakes: list[Spot] = []
     for index, crop in enumerate(crops):
         ships = boxes.new_tensor(crop.boxes)
         on_ship = covered(anchors, ships, stride).any(1)
@@ -132,14 +131,22 @@ def _targets(predictions: Predictions, scores: Tensor, crops: Sequence[Crop]) ->
         alike = lengths[index, :, None] < UNLIKE * ignored[:, LENGTH].clamp(min=2 * stride)
         unknown = (covered(anchors, ignored, stride) & alike).any(1)
         unknown |= lengths[index] < boxes.new_tensor(crop.labelled_from_px[rows, columns])
+        # Counted ship by ship, one marina would outweigh a hundred patches of lone ships and of land.
+        targets.taught[index] = boxes.new_tensor((crowd / crop.ships_in_patch(columns, rows).clip(min=crowd)) ** 0.75)
         targets.taught[index, unknown & ~on_ship] = 0
         # Cells on a ship count only for what they miss: a second box there is merged away.
         errors = torch.where(on_ship, targets.scores[index] - scores[index], scores[index])
         errors = errors.clamp(min=0).square() * targets.taught[index]
-        cell = int(errors.argmax())
-        if spot := crop.spot_at(columns[cell], rows[cell]):
-            mistakes.append((index, spot._replace(mistake=float(errors.sum()))))
+        mistakes += _worst_spots(crop, errors.cpu().numpy(), columns, rows)
     return targets, mistakes
+
+
+def _worst_spots(crop: Crop, errors: Array, columns: Array, rows: Array) -> Iterator[Spot]:
+    """Of each patch that went wrong, from the error of each cell."""
+    for owner in crop.patches:
+        own = errors * (crop.owners[rows, columns] == owner)
+        if own.sum() > LEAST_MISTAKE and (spot := crop.spot_at(columns[own.argmax()], rows[own.argmax()])):
+            yield spot._replace(mistake=float(own.sum()))
 
 
 def covered(anchors: Tensor, boxes: Tensor, stride: int) -> Tensor:

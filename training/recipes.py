@@ -17,8 +17,9 @@ class Recipe:
     warm_up_steps: int = 60
     freeze_group_norm_from: float = 0.4  # share of the budget
     score_gain: float = 1.5
-    crowd: float = 3  # in a crop with more ships than this, each counts for less
+    crowd: float = 3  # in a patch with more ships than this, each counts for less
     open_sea: float = 0  # the share of crops that are hulls on made-up water; with any, others get cloud and blur too
+    mosaics: float = 0  # the share of crops made of four small ones, since most of a large one is empty water
     # For a model that must suit any imagery: add a second look, mine false alarms, and calibrate; keep no blend.
     general: bool = False
     echoes: int = 1  # times that each crop is used, for a network that learns a crop faster than it is drawn
@@ -34,7 +35,7 @@ class Recipe:
 
 SCRATCH = Recipe("scratch")
 TUNE = replace(SCRATCH, name="tune", muon_rate=0.003, adam_rate=0.001, warm_up_steps=20, freeze_group_norm_from=0)
-GENERAL = replace(TUNE, name="general", muon_rate=0.005, adam_rate=0.002, open_sea=0.12, general=True)
+GENERAL = replace(TUNE, name="general", muon_rate=0.005, adam_rate=0.002, open_sea=0.12, mosaics=0.5, general=True)
 GATE = Recipe("gate", batch=32, muon_rate=0.01, open_sea=0.15, echoes=4)
 PAPER = Recipe(
     "paper",

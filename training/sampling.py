@@ -10,8 +10,8 @@ import shapely
 
 from ..engine.boxes import LENGTH, Array, corners, from_corners, half_axes
 from ..engine.windows import Window
-from .appearance import add_lettering, coarsen, vary_appearance
-from .crops import OVERSIZE, SHORTEST_SHIP_PX, Crop, Spot, paint, placement, visible_parts
+from .appearance import add_lettering, coarsen, imitate_sensor, vary_appearance
+from .crops import OVERSIZE, SHORTEST_SHIP_PX, Crop, Spot, mosaic, paint, placement, visible_parts
 from .recipes import Recipe
 from .sea import add_cloud, add_hull, water
 from .streaming import WorkingScene
@@ -23,6 +23,8 @@ ENOUGH_REJECTED = 10
 HARD_SPOTS = 6000
 WORST_MISTAKE = 12  # more is as likely a missing label
 MAX_PATCHES = 4
+COLLAR_SHARE = 0.06
+COLLAR = 127  # an owner, so that no patch is painted there
 
 
 class CropSampler:
@@ -46,9 +48,15 @@ class CropSampler:
         self._by_mistake = np.cumsum([min(spot.mistake, WORST_MISTAKE) for spot in self.hard_spots])
 
     def draw(self, number: int) -> Crop:
-        rng, general = np.random.default_rng([self.seed, number]), self.recipe.open_sea > 0
+        rng = np.random.default_rng([self.seed, number])
+        if self.recipe.mosaics and rng.random() < self.recipe.mosaics:
+            return mosaic([self._draw(self.recipe.crop_px // 2, rng) for _ in range(4)])
+        return self._draw(self.recipe.crop_px, rng)
+
+    def _draw(self, side_px: int, rng: np.random.Generator) -> Crop:
+        general = self.recipe.open_sea > 0
         at_sea = general and rng.random() < self.recipe.open_sea
-        crop = self._at_sea(rng) if at_sea else self._from_scenes(rng)
+        crop = self._at_sea(side_px, rng) if at_sea else self._from_scenes(side_px, rng)
         if general and rng.random() < (0.35 if at_sea else 0.04):
             add_cloud(crop, rng)
         if general and rng.random() < 0.1:
@@ -56,16 +64,17 @@ class CropSampler:
             crop.pixels = coarsen(crop.pixels, factor)
             crop.ignore(crop.boxes[:, LENGTH] < 3.5 * factor)
         crop.pixels = vary_appearance(crop.pixels, rng)
+        if general and rng.random() < 0.7:
+            crop.pixels = imitate_sensor(crop.pixels, rng)
         crop.pixels[crop.owners < 0] = 0
         return crop
 
-    def _at_sea(self, rng: np.random.Generator) -> Crop:
-        side_px = self.recipe.crop_px
+    def _at_sea(self, side_px: int, rng: np.random.Generator) -> Crop:
         crop, sea, shows = Crop.empty(side_px), water(side_px, rng), []
-        for _ in range(rng.integers(5)):
+        for _ in range(rng.integers(1 + side_px // 48)):
             index, number = self._any_ship(rng)
             ship, source = self.scenes[index].boxes[number], Crop.empty(side_px)
-            spot = Spot(index, ship[:2], max(min(_log_uniform(6, 110, rng) / ship[LENGTH], 0.8), 0.06))
+            spot = Spot(index, ship[:2], max(min(_log_uniform(6, 0.6 * side_px, rng) / ship[LENGTH], 0.8), 0.06))
             matrix = placement(spot, rng.uniform(0.1, 0.9, 2) * side_px, rng.uniform(0, 2 * np.pi), flip=False)
             box = from_corners(corners(ship[None]) @ matrix[:, :2].T + matrix[:, 2])
             clear = np.hypot(*(crop.boxes - box)[:, :2].T) > (crop.boxes + box)[:, LENGTH] / 2
@@ -80,27 +89,29 @@ class CropSampler:
         crop.ignore(~np.array(shows, bool))
         return crop
 
-    def _from_scenes(self, rng: np.random.Generator) -> Crop:
-        side_px = self.recipe.crop_px
-        crop = Crop.empty(side_px)
+    def _from_scenes(self, side_px: int, rng: np.random.Generator) -> Crop:
+        crop, quarter = Crop.empty(side_px), side_px < self.recipe.crop_px
+        if self.recipe.open_sea and not quarter and rng.random() < COLLAR_SHARE:
+            crop.owners[_collar(side_px, rng)] = COLLAR
         # Gaps are mostly filled with further patches. Some stay, to teach that black is no ship.
         for _ in range(MAX_PATCHES if rng.random() < 0.85 else 1):
             free = np.flatnonzero(crop.owners < 0)
-            if len(free) < 0.2 * side_px**2:
+            if len(free) < (0.4 if quarter else 0.2) * side_px**2:
                 break
-            spot = self._choose(rng)
-            target = np.array(divmod(rng.choice(free), side_px)[::-1]) * 0.75 + side_px / 8
+            spot, spread = self._choose(quarter, rng), 0.4 if quarter else 0.75
+            target = (np.array(divmod(rng.choice(free), side_px)[::-1]) - side_px / 2) * spread + side_px / 2
             angle = rng.integers(4) * np.pi / 2 if rng.random() < 0.25 else rng.uniform(0, 2 * np.pi)
             matrix = placement(spot, target, angle, flip=rng.random() < 0.5)
             paint(crop, self.scenes[spot.scene], spot, matrix, self.recipe.longest_ship_px)
+        crop.owners[crop.owners == COLLAR] = -1
         if not len(crop.boxes) and rng.random() < 0.1:
             add_lettering(crop.pixels, rng)
         return crop
 
-    def _choose(self, rng: np.random.Generator) -> Spot:
+    def _choose(self, quarter: bool, rng: np.random.Generator) -> Spot:
         kind = rng.random()
         if kind < SHIP_SHARE or not self._backgrounds:
-            return self._on_ship(rng)
+            return self._on_ship(quarter, rng)
         if kind < SHIP_SHARE + HARD_SHARE and self.hard_spots:
             spot = self.hard_spots[_weighted(self._by_mistake, rng)]
             return spot._replace(scale=spot.scale * _log_uniform(0.85, 1.18, rng))
@@ -119,10 +130,14 @@ class CropSampler:
         index = _weighted(self._by_ships, rng)
         return index, _weighted(self._by_ship[index], rng)
 
-    def _on_ship(self, rng: np.random.Generator) -> Spot:
-        index, number = self._any_ship(rng)
-        ship = self.scenes[index].boxes[number]
-        scale = self._scale_for(ship[LENGTH], rng)
+    def _on_ship(self, quarter: bool, rng: np.random.Generator) -> Spot:
+        # The ships that fit a quarter are mostly left to the mosaics.
+        for _ in range(20 if quarter else 2 if self.recipe.mosaics else 1):
+            index, number = self._any_ship(rng)
+            ship = self.scenes[index].boxes[number]
+            scale = self._scale_for(ship[LENGTH], rng)
+            if (ship[LENGTH] * scale < 0.4 * self.recipe.crop_px) == quarter:
+                break
         # On a ship too long for the crop, look anywhere along the deck.
         shift = rng.uniform(-1, 1) if ship[LENGTH] * scale > OVERSIZE * self.recipe.longest_ship_px else 0
         return Spot(index, ship[:2] + shift * half_axes(ship[None])[0][0], scale)
@@ -170,6 +185,14 @@ def _patches(extent: Window, side_px: int, overlap_px: int) -> list[Window]:
         return [*range(0, last, side_px - overlap_px), last]
 
     return [Window(x, y, x + side_px, y + side_px) for y in starts(extent.height) for x in starts(extent.width)]
+
+
+def _collar(side_px: int, rng: np.random.Generator) -> Array:
+    """The empty edge of a scene. Roofs beside one are much like a ship beside dark water."""
+    rows, columns = np.mgrid[:side_px, :side_px] / side_px - 0.5
+    angle = rng.uniform(0, 2 * np.pi)
+    beyond: Array = columns * np.cos(angle) + rows * np.sin(angle) > rng.uniform(0.05, 0.35)
+    return beyond
 
 
 def _balanced(weights: Array, kinds: Sequence[str]) -> Array:
