@@ -16,7 +16,7 @@ from .detectors.layouts import ship_labels
 from .levels import has_data
 from .merge import WEAKEST_RIVAL, fuse
 from .patches import CELL_PX, LONG_SHIP_PX, detect_in_patches, grown, open_cells
-from .windows import ALIGN_PX, OUTWARDS, Window, cores
+from .windows import ALIGN_PX, OUTWARDS, Window, cores, within
 
 SEAM_SLACK_PX = 16  # two windows may each place a centre on the other's side of the seam
 MOST_PROMOTION = 3  # times its score that a second look may give a box; so weaker ones need none
@@ -63,7 +63,8 @@ class Examiner:
             halves = cores(core, max(core.width, core.height) // 2 + ALIGN_PX // 2)
             return np.concatenate([self._ships(*self._narrowed(view, present, half)) for half in halves])
         found = fuse(found[np.isin(found["label"], self._labels) & (found["box"][:, WIDTH] > 0.5)])
-        found = found[(found["score"] >= self._weakest) & _is_in_core(found["box"][:, :2] + view.window[:2], core)]
+        in_core = within(np.tile(found["box"][:, :2] + view.window[:2], 2), np.array([core.grown(SEAM_SLACK_PX)]))
+        found = found[(found["score"] >= self._weakest) & in_core]
         found = found[found["box"][:, LENGTH] >= LEAST_GROWN * view.shortest_px]
         if self.detector.second_look and len(found):
             scores = found["score"]
@@ -97,11 +98,6 @@ def _open_for_core(scores: Array, threshold: float, view: View) -> Array:
         near = tuple(slice(side.start // CELL_PX, math.ceil(side.stop / CELL_PX)) for side in (rows, columns))
         opened[near] |= open_cells(each, threshold)[near]
     return opened
-
-
-def _is_in_core(points: Array, core: Window) -> Array:
-    inside: Array = ((np.tile(points, 2) - core) * OUTWARDS <= SEAM_SLACK_PX).all(1)
-    return inside
 
 
 def _placed(found: Array, present: Array, view: View) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from .boxes import LENGTH, Array, half_axes
 from .detections import no_detections
 from .detectors import Detector
-from .windows import OUTWARDS, Window
+from .windows import OUTWARDS, Window, within
 
 CELL_PX = 16  # of the gate
 LONG_SHIP_PX = 32  # the gate's second score is for ships over this length
@@ -59,7 +59,7 @@ def detect_in_patches(
         bounds = bounds[
             ~clear & reaches_in & (boxes["score"] >= FOLLOWED_SCORE) & (boxes["box"][:, LENGTH] >= shortest_px / 2)
         ]
-        bounds = bounds[~_within(bounds, trusted)] + OUTWARDS * round_ * CELL_PX
+        bounds = bounds[~within(bounds, trusted)] + OUTWARDS * round_ * CELL_PX
         opened = np.zeros_like(opened)
         for left, top, right, bottom in (bounds // CELL_PX).astype(int).clip(0).tolist():
             opened[top : bottom + 1, left : right + 1] = True
@@ -70,12 +70,6 @@ def _hull_bounds(boxes: Array) -> Array:
     """Of the ellipse in each box, since the corners of a slanting one stand clear of the hull."""
     reach = np.hypot(*half_axes(boxes))
     return np.hstack([boxes[:, :2] - reach, boxes[:, :2] + reach])
-
-
-def _within(bounds: Array, areas: Array) -> Array:
-    """Which of the bounds lie in any one of the areas."""
-    inside: Array = ((bounds[:, None] - areas) * OUTWARDS <= 0).all(2).any(1)
-    return inside
 
 
 def cover(cells: Array, margin: int) -> list[Window]:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .boxes import Array
+
 # Windows start on multiples of this, so the network's strides fall on the same pixels in every one.
 ALIGN_PX = 32
 OUTWARDS = np.array([-1, -1, 1, 1])  # for the left, top, right and bottom
@@ -54,6 +56,12 @@ class Window(NamedTuple):
             slice(self.top - outer.top, self.bottom - outer.top),
             slice(self.left - outer.left, self.right - outer.left),
         )
+
+
+def within(bounds: Array, areas: Array) -> Array:
+    """Which of the bounds lie in any one of the areas. Both are rows of left, top, right and bottom."""
+    inside: Array = ((bounds[:, None] - areas) * OUTWARDS <= 0).all(2).any(1)
+    return inside
 
 
 def blocks(region: Window, width_px: int, height_px: int) -> Iterator[Window]:

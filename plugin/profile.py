@@ -17,6 +17,10 @@ def profile_folder(name: str) -> Path:
     return Path(QgsApplication.qgisSettingsDirPath()).absolute() / "ship_detector" / name
 
 
+def panel_setting(name: str) -> str:
+    return f"ship_detector/panel/{name}"
+
+
 def user_models() -> Library:
     return Library(profile_folder("models"))
 

@@ -6,8 +6,9 @@ import hashlib
 import math
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import onnxruntime
@@ -33,15 +34,13 @@ class OnnxDetector:
         self._batches: Batches | None = None
         self._is_ours = card is not None
         with self._failing_to("load"):
-            self._files = {ONNX_FILE: self.path.read_bytes()}
-            self._files |= {name: self.path.with_name(name).read_bytes() for name in (card.parts if card else ())}
-            self.device = start_on_best_device(self._start, device)
+            files = {ONNX_FILE: self.path.read_bytes()}
+            files |= {name: self.path.with_name(name).read_bytes() for name in (card.parts if card else ())}
+            self.device = start_on_best_device(partial(self._start, files), device)
             self._parts = {
-                name: open_session(self._files[name], threads=1)
-                for name in (GATE_FILE, SECOND_LOOK_FILE)
-                if name in self._files
+                name: open_session(files[name], threads=1) for name in (GATE_FILE, SECOND_LOOK_FILE) if name in files
             }
-        self.sha256 = hashlib.sha256(b"".join(self._files.values())).hexdigest()
+        self.sha256 = hashlib.sha256(b"".join(files.values())).hexdigest()
         self.card = card or card_from_metadata(self.path.stem, self._session.get_modelmeta().custom_metadata_map)
         self.window_px = min(side or WINDOW_PX for side in self._sides)
         self.most_detections = self._trial_shape[1] if is_end_to_end(self._trial_shape, self.card) else math.inf
@@ -84,10 +83,10 @@ class OnnxDetector:
         with self._failing_to("run"):
             return look_again(self._parts[SECOND_LOOK_FILE], self.card.second_look, pixels, found)
 
-    def _start(self, provider: str) -> onnxruntime.InferenceSession:
-        content = self._files[HALF_FILE if provider != CPU and HALF_FILE in self._files else ONNX_FILE]
+    def _start(self, files: Mapping[str, bytes], provider: str) -> onnxruntime.InferenceSession:
+        content = files[HALF_FILE if provider != CPU and HALF_FILE in files else ONNX_FILE]
         # Patches are too small to share among cores, so each has one while there are no more cores than threads.
-        alone = GATE_FILE in self._files and (os.cpu_count() or 1) <= MOST_CPU_THREADS
+        alone = GATE_FILE in files and (os.cpu_count() or 1) <= MOST_CPU_THREADS
         self._session = open_session(content, provider, threads=int(alone))
         self._input, *others = self._session.get_inputs()
         shape = [side if isinstance(side, int) else None for side in self._input.shape]

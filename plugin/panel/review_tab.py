@@ -118,7 +118,7 @@ class ReviewTab(QWidget):
         self.gallery.list.arrange(list(ships.values()), self.order.currentIndex())
         self._pick(current if current in ships else self._next_unreviewed())
         self.map.show_reviewed()
-        self._show_change([])
+        self._show_change()
 
     def _reorder(self) -> None:
         self.gallery.selectionModel().clear()
@@ -129,7 +129,7 @@ class ReviewTab(QWidget):
     def _next_order(self) -> None:
         self.order.setCurrentIndex((self.order.currentIndex() + 1) % self.order.count())
 
-    def _show_change(self, fids: list[int]) -> None:
+    def _show_change(self) -> None:
         if self.result:
             listed = [self.classes.itemText(index) for index in range(self.classes.count())]
             # New ones go last, so that each keeps its number.

@@ -10,6 +10,8 @@ from qgis.gui import QgsMapLayerComboBox
 from qgis.PyQt.QtCore import Qt, QTimer
 from qgis.PyQt.QtWidgets import QBoxLayout, QComboBox, QHBoxLayout, QLabel, QLayout, QPushButton, QVBoxLayout, QWidget
 
+from ..profile import panel_setting
+
 ALERT_STYLE = "background: #fff3cd; color: #4d3b00; border: 1px solid #e0b400; border-radius: 3px; padding: 6px"
 BOLD = "font-weight: bold"
 
@@ -75,7 +77,7 @@ def once_settled(parent: QWidget, milliseconds: int, action: Callable[[], object
 
 def remember(name: str, signal: Any, restore: Callable[[Any], object], kind: type) -> None:
     """Keep the value that a widget's signal gives from one session to the next."""
-    key = f"ship_detector/panel/{name}"
+    key = panel_setting(name)
     if QgsSettings().contains(key):
         restore(QgsSettings().value(key, type=kind))
     signal.connect(lambda value: QgsSettings().setValue(key, value))

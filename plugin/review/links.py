@@ -17,7 +17,7 @@ from qgis.core import QgsMapLayer, QgsProcessingUtils, QgsProject, QgsRasterLaye
 from ...engine.gdal_session import raising
 from ...engine.identity import IMAGERY_ID
 from ...engine.protocol import AIS_STATUS, COPY_KEY, SEARCHED_LAYER, SHIPS_LAYER, split_layer
-from ..profile import profile_folder
+from ..profile import panel_setting, profile_folder
 from ..sources import file_of, file_stem, imagery_identity, source_name
 
 IMAGERY = "ship_detector/imagery"  # a result layer's property: the id of its raster layer
@@ -49,7 +49,7 @@ def imagery_of(result: QgsVectorLayer, source: str | None) -> QgsRasterLayer | N
 
 
 def results_folder() -> Path:
-    chosen = QgsSettings().value("ship_detector/panel/folder", "", type=str)
+    chosen = QgsSettings().value(panel_setting("folder"), "", type=str)
     return Path(chosen or QgsProject.instance().homePath() or profile_folder("results"))
 
 

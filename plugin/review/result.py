@@ -21,7 +21,7 @@ from .links import imagery_of, is_temporary, result_names
 
 class ShipResult(QObject):
     reloaded = pyqtSignal()  # ships came or went
-    changed = pyqtSignal(list)  # the ids of ships that changed
+    changed = pyqtSignal()  # some ships did; none came or went
     failed = pyqtSignal(str)
 
     def __init__(self, layer: QgsVectorLayer, path: str) -> None:
@@ -189,7 +189,7 @@ class ShipResult(QObject):
             return
         self.ships.update((ship.fid, ship) for ship in ships)
         self._redraw()
-        self.changed.emit(fids)
+        self.changed.emit()
 
     def _redraw(self) -> None:
         self.layer.reload()
