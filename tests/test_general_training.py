@@ -128,3 +128,4 @@ def test_calibration_undoes_a_known_distortion():
     found = Comparison(boxes, 1 / (1 + np.exp(-logits)), names[0], truth, np.zeros(len(truth), bool), names[1])
     card = replace(locate_model(None)[1], second_look=(0.4, 0.6, 0))
     assert calibrated(card, [found]).second_look == pytest.approx((0.8, 1.2, -1), abs=0.12)
+    assert calibrated(card, []) == card

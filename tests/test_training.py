@@ -83,6 +83,21 @@ def test_a_cut_or_difficult_ship_is_never_background():
     assert score_gradient_at(crop_of(SHIP, difficult=np.array([True])), (96, 96)) == 0
 
 
+def test_a_stretch_of_deck_with_neither_end_is_no_target():
+    crop, spot, ship = crops.Crop.empty(96), crops.Spot(0, SHIP[0, :2], 1), SHIP * (1, 1, 1.5, 1, 0)
+    crops.paint(crop, working(scene_of(ship)), spot, crops.placement(spot, np.array([48, 48]), 0, False), 160)
+    assert len(crop.ignored) == 1 and not len(crop.boxes)
+
+
+def test_a_mistake_on_a_long_ship_is_not_replayed_in_a_quarter():
+    sampler = CropSampler([working(scene_of(SHIP))], replace(SCRATCH, mosaics=1), 0)
+    sampler.remember_mistakes(
+        [crops.Spot(0, np.array([x, 500]), 1, 1, length) for x, length in ((100, 30), (700, 150))]
+    )
+    points = {tuple(spot.point) for number in range(15) for spot, _ in sampler.draw(number).patches.values()}
+    assert (100, 500) in points and (700, 500) not in points
+
+
 def test_unlabelled_small_boats_are_not_background():
     assert score_gradient_at(crop_of(SHIP, labelled_from_px=200), (30, 160)) == 0
     assert score_gradient_at(crop_of(SHIP), (30, 160)) > 0

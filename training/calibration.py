@@ -18,6 +18,8 @@ NEWTON_STEPS = 20
 
 def calibrated(card: ModelCard, found: Sequence[Comparison]) -> ModelCard:
     """From what the model found with this card. Too few hits or false alarms leave it as it is."""
+    if not found:
+        return card
     scores, hits = _judged(Ranking(found))
     # No analyst sees weaker boxes, and they are so many that they would decide the fit.
     scores, hits = scores[scores >= LOWEST_CANDIDATE].clip(max=0.999), hits[scores >= LOWEST_CANDIDATE]

@@ -29,6 +29,7 @@ class Spot(NamedTuple):
     point: Array
     scale: float
     mistake: float = 0  # how badly the network did there
+    length_px: float = 0  # in the crop, of the ship that it missed or the box that it gave
 
 
 @dataclass
@@ -121,6 +122,7 @@ def paint(crop: Crop, scene: WorkingScene, spot: Spot, matrix: Array, longest_px
     oversize = boxes[:, LENGTH] > OVERSIZE * longest_px
     visible, share = visible_parts(boxes, mine)
     target = (share >= VISIBLE_SHARE) & ~scene.difficult[near]
+    target &= np.hypot(*(visible - boxes)[:, :2].T) >= 0.4 * (boxes - visible)[:, LENGTH] - 2  # one end must show
     target &= (boxes[:, LENGTH] >= SHORTEST_SHIP_PX) & (boxes[:, LENGTH] <= longest_px)
     crop.boxes = np.concatenate([crop.boxes, visible[target]])
     crop.labels = np.concatenate([crop.labels, scene.labels[near][target]])

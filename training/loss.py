@@ -137,16 +137,17 @@ def _targets(
         # Cells on a ship count only for what they miss: a second box there is merged away.
         errors = torch.where(on_ship, targets.scores[index] - scores[index], scores[index])
         errors = errors.clamp(min=0).square() * targets.taught[index]
-        mistakes += _worst_spots(crop, errors.cpu().numpy(), columns, rows)
+        sizes = torch.maximum(lengths[index], targets.boxes[index, :, LENGTH])
+        mistakes += _worst_spots(crop, errors.cpu().numpy(), sizes.cpu().numpy(), columns, rows)
     return targets, mistakes
 
 
-def _worst_spots(crop: Crop, errors: Array, columns: Array, rows: Array) -> Iterator[Spot]:
-    """Of each patch that went wrong, from the error of each cell."""
+def _worst_spots(crop: Crop, errors: Array, lengths: Array, columns: Array, rows: Array) -> Iterator[Spot]:
+    """Of each patch that went wrong, from the error and the box's length at each cell."""
     for owner in crop.patches:
         own = errors * (crop.owners[rows, columns] == owner)
         if own.sum() > LEAST_MISTAKE and (spot := crop.spot_at(columns[own.argmax()], rows[own.argmax()])):
-            yield spot._replace(mistake=float(own.sum()))
+            yield spot._replace(mistake=float(own.sum()), length_px=float(lengths[own.argmax()]))
 
 
 def covered(anchors: Tensor, boxes: Tensor, stride: int) -> Tensor:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
@@ -111,14 +111,13 @@ class CropSampler:
     def _choose(self, quarter: bool, rng: np.random.Generator) -> Spot:
         kind = rng.random()
         if kind < SHIP_SHARE or not self._backgrounds:
-            return self._on_ship(quarter, rng)
+            return self._suited(self._on_ship, quarter, rng)
         if kind < SHIP_SHARE + HARD_SHARE and self.hard_spots:
-            spot = self.hard_spots[_weighted(self._by_mistake, rng)]
-            return spot._replace(scale=spot.scale * _log_uniform(0.85, 1.18, rng))
+            return self._suited(self._on_mistake, quarter, rng)
         if rng.random() < REJECTED_SHARE * min(self._by_rejected[-1] / ENOUGH_REJECTED, 1):
             index = _weighted(self._by_rejected, rng)
             box = self.scenes[index].rejected[rng.integers(len(self.scenes[index].rejected))]
-            fitting = min(1, 0.7 * self.recipe.longest_ship_px / box[LENGTH])
+            fitting = min(1, (0.35 if quarter else 0.7) * self.recipe.longest_ship_px / box[LENGTH])
             return Spot(index, box[:2], fitting * _log_uniform(0.75, 1.3, rng))
         index, part = self._backgrounds[_weighted(self._by_size, rng)]
         first, last = np.reshape(part.bounds, (2, 2))
@@ -130,17 +129,24 @@ class CropSampler:
         index = _weighted(self._by_ships, rng)
         return index, _weighted(self._by_ship[index], rng)
 
-    def _on_ship(self, quarter: bool, rng: np.random.Generator) -> Spot:
-        # The ships that fit a quarter are mostly left to the mosaics.
+    def _suited(self, draw: Callable[[np.random.Generator], Spot], quarter: bool, rng: np.random.Generator) -> Spot:
+        """A quarter gets what fits in it, and a whole crop leans towards the rest."""
         for _ in range(20 if quarter else 2 if self.recipe.mosaics else 1):
-            index, number = self._any_ship(rng)
-            ship = self.scenes[index].boxes[number]
-            scale = self._scale_for(ship[LENGTH], rng)
-            if (ship[LENGTH] * scale < 0.4 * self.recipe.crop_px) == quarter:
+            if ((spot := draw(rng)).length_px < 0.4 * self.recipe.crop_px) == quarter:
                 break
+        return spot
+
+    def _on_mistake(self, rng: np.random.Generator) -> Spot:
+        spot = self.hard_spots[_weighted(self._by_mistake, rng)]
+        return spot._replace(scale=spot.scale * _log_uniform(0.85, 1.18, rng))
+
+    def _on_ship(self, rng: np.random.Generator) -> Spot:
+        index, number = self._any_ship(rng)
+        ship = self.scenes[index].boxes[number]
+        scale = self._scale_for(ship[LENGTH], rng)
         # On a ship too long for the crop, look anywhere along the deck.
         shift = rng.uniform(-1, 1) if ship[LENGTH] * scale > OVERSIZE * self.recipe.longest_ship_px else 0
-        return Spot(index, ship[:2] + shift * half_axes(ship[None])[0][0], scale)
+        return Spot(index, ship[:2] + shift * half_axes(ship[None])[0][0], scale, length_px=ship[LENGTH] * scale)
 
     def _scale_for(self, length_px: float, rng: np.random.Generator) -> float:
         choice = rng.random()

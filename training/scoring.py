@@ -33,9 +33,9 @@ def search_scenes(
         found = [no_detections()]
         if not scene.area.is_empty:
             area = None if scene.complete is None and scene.visible is None else scene.area
-            search = Search(
-                scene.pixels, scene.grid, detector, plan_scales(scene.grid, detector.card), lowest, area, dense=dense
-            )
+            # The weaker boxes are candidates, so that they displace no ship that a default search would give.
+            scales, confidence = plan_scales(scene.grid, detector.card), max(lowest, detector.card.confidence)
+            search = Search(scene.pixels, scene.grid, detector, scales, confidence, area, lowest, dense)
             state = SearchState()
             for final in search.run(state):
                 found.append(final)
