@@ -48,7 +48,7 @@ def judge(before: Ranking | None, after: Ranking | None) -> Verdict:
     if before is None:
         if after.ships < FEWEST_HELD_OUT:
             return Verdict("too-few", f"AP50 is {new:.3f} on {held}. {too_few}")
-        return Verdict("no-base", f"AP50 is {new:.3f} on {held}. It was trained from scratch, so there is no before.")
+        return Verdict("no-base", f"AP50 is {new:.3f} on {held}. No base was scored, so there is no before.")
 
     old = average_precision(before.outcomes[0], before.ships)
     change = f"AP50 went from {old:.3f} to {new:.3f} on {held}"
