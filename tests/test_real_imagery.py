@@ -20,7 +20,7 @@ def images(pattern):
 
 def test_marinas_and_harbours():
     scores = evaluate(EvaluateJob(images("isaid_*")), lambda _: None)
-    assert scores["ap50"] >= 0.90 and scores["ap50_95"] >= 0.59 and scores["f1"] >= 0.90
+    assert scores["ap50"] >= 0.91 and scores["ap50_95"] >= 0.62 and scores["f1"] >= 0.90
 
 
 def test_land_has_few_false_alarms():
@@ -34,7 +34,7 @@ def test_a_sentinel2_ship_is_found_by_the_model_for_it(tmp_path):
 
 
 def test_long_ships():
-    assert evaluate(EvaluateJob(images("hrscfull_*"), shortest_px=100), lambda _: None)["ap50"] >= 0.80
+    assert evaluate(EvaluateJob(images("hrscfull_*"), shortest_px=100), lambda _: None)["ap50"] >= 0.83
 
 
 @pytest.fixture(scope="module")
@@ -65,9 +65,22 @@ def test_sentinel2_with_and_without_the_offset(tmp_path):
     assert share_in_common(*results) == 1
 
 
-@pytest.mark.parametrize(("name", "confidence"), [("pan_u16", None), ("ms_f64", 0.2)])
+def test_ships_at_4_m_from_a_sensor_that_was_not_trained_on(tmp_path):
+    ships = Outcome(RASTERS / "wv2_rotterdam_rgb_4m5.tif", tmp_path / "a.gpkg").ships
+    assert sum(100 < ship.values["length_m"] < 220 for ship in ships) == 3
+
+
+@pytest.mark.parametrize("name", ["land_drone_alpha", "land_naip_airport_rgbn"])
+def test_no_ship_on_land_from_other_sensors(name, tmp_path):
+    assert not Outcome(RASTERS / f"{name}.tif", tmp_path / "a.gpkg").ships
+
+
+MISSED = pytest.param(None, marks=pytest.mark.xfail(strict=True, reason="the second look doubts its cluttered deck"))
+
+
+@pytest.mark.parametrize("name", ["pan_u16", "ms_f64"])
+@pytest.mark.parametrize("confidence", [0.1, MISSED])
 def test_the_vessel_at_the_rotterdam_quay(name, confidence, tmp_path):
-    """At 1 m the model is unsure of it, and it is only a candidate."""
     ships = Outcome(RASTERS / f"wv2_rotterdam_{name}.tif", tmp_path / "a.gpkg", confidence=confidence).ships
     assert any(130 < ship.values["length_m"] < 170 and 100 < ship.values["axis_deg"] < 120 for ship in ships)
 

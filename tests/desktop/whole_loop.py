@@ -83,6 +83,10 @@ def first_detection(dock):
 
 def slide(dock):
     bar, counts = dock.bar, []
+    # The model is sure of every synthetic boat, which would leave the slider nothing to move.
+    field = bar.result.layer.fields().indexOf("confidence")
+    assert bar.result.layer.dataProvider().changeAttributeValues({fid: {field: 0.7} for fid in list(on_disk())[:3]})
+    bar.result.reload()
     for percent in (bar.slider.minimum(), 99, 58):
         bar.slider.setValue(percent)
         counts.append(sum(bar.histogram.counts.values()))
