@@ -161,6 +161,14 @@ def command(*words, module="engine", **options):
     return subprocess.run(words, cwd=ROOT, capture_output=True, text=True, timeout=300, **options)
 
 
+def assert_same_ships(first, second):
+    """To a millimetre, since the networks round a little differently in batches of another size."""
+    assert len(first) == len(second)
+    for one, other in zip(first, second):
+        assert one.shape.equals_exact(other.shape, 1e-3)
+        assert one.values == pytest.approx(other.values, rel=1e-5)
+
+
 def share_in_common(first, second, within_m=3):
     """Of the larger of two results, the share with a twin of like length in the other."""
 

@@ -12,7 +12,7 @@ from osgeo import gdal
 from PIL import Image
 
 from desktop.launch import qgis_environment, run_scenario
-from support import Outcome, read_layer, share_in_common
+from support import Outcome, assert_same_ships, read_layer, share_in_common
 
 HALF_WORLD_M = 20037508.342789244
 EXTENT = "400000,400440,6649696,6650000 [EPSG:32631]"
@@ -64,7 +64,7 @@ def test_processing_passes_its_options_on(process, harbour, tmp_path):
 
 
 def test_the_desktop_from_toolbar_to_unload(expected, tmp_path):
-    assert read_layer(run_scenario("whole_loop.py", tmp_path)["toolbar"]) == expected
+    assert_same_ships(read_layer(run_scenario("whole_loop.py", tmp_path)["toolbar"]), expected)
 
 
 def test_a_folder_becomes_one_layer_and_a_summary(process, harbour, expected, tmp_path):

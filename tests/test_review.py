@@ -20,7 +20,7 @@ from ship_detector.engine.protocol import Done, Job, decode_event
 from ship_detector.engine.review import ACCEPTED, REJECTED, Review
 from ship_detector.engine.training_jobs import Labelled, Pair
 from ship_detector.training.datasets import read_labelled
-from support import ROOT, Outcome, layer_metadata, on_map, paint, read_layer, write_raster
+from support import ROOT, Outcome, assert_same_ships, layer_metadata, on_map, paint, read_layer, write_raster
 
 FOUR = np.array([[100, 100, 40, 12, 0], [300, 200, 80, 20, 1], [600, 100, 40, 12, 2], [700, 500, 60, 14, 0.5]])
 WEST = (500_000, 6_649_000, 500_225, 6_650_000)
@@ -63,9 +63,7 @@ def test_the_confidence_moves_boxes_between_the_layers_and_loses_none(harbour, t
     path, usual = tmp_path / "a.gpkg", Outcome(harbour, tmp_path / "c.gpkg").ships
     middle = round(float(np.median([ship.values["confidence"] for ship in usual])), 4)
     ships = Outcome(harbour, path, confidence=middle, candidates=0.1).ships
-    plain = Outcome(harbour, tmp_path / "b.gpkg", confidence=middle).ships
-    # The networks round a little differently in batches of another size.
-    assert len(ships) == len(plain) and all(a.shape.equals_exact(b.shape, 1e-3) for a, b in zip(ships, plain))
+    assert_same_ships(ships, Outcome(harbour, tmp_path / "b.gpkg", confidence=middle).ships)
     review, every = Review(str(path)), [*ships, *read_layer(path, "ships_candidates")]
     assert len(every) > len(ships) > 0
     review.set_confidence(0.1)
