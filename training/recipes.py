@@ -18,7 +18,8 @@ class Recipe:
     freeze_group_norm_from: float = 0.4  # share of the budget
     score_gain: float = 1.5
     crowd: float = 3  # in a patch with more ships than this, each counts for less
-    open_sea: float = 0  # the share of crops that are hulls on made-up water; with any, others get cloud and blur too
+    # The share of crops that are hulls on made-up water. With any, crops also get cloud, blur, collars and other tones.
+    open_sea: float = 0
     mosaics: float = 0  # the share of crops made of four small ones, since most of a large one is empty water
     # For a model that must suit any imagery: add a second look, mine false alarms, and calibrate; keep no blend.
     general: bool = False
