@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import argparse
 import json
-from collections.abc import Sequence
+import shutil
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -37,14 +39,14 @@ def degrade(pixels: Array, rng: np.random.Generator) -> Array:
     return hazy.clip(1, 255).astype(np.uint8)
 
 
-def write_simulated(scenes: Sequence[Scene], folder: Path) -> None:
-    rng = np.random.default_rng(0)
+def write_simulated(scenes: Sequence[Scene], folder: Path, sensor: Callable[[Array], Array], reduction: float) -> None:
     for part in ("images", "labelTxt"):
-        (folder / part).mkdir(parents=True, exist_ok=True)
+        shutil.rmtree(folder / part, ignore_errors=True)
+        (folder / part).mkdir(parents=True)
     for scene in scenes:
-        pixels = degrade(scene.source.read(Window(0, 0, scene.grid.columns, scene.grid.rows)), rng)
+        pixels = sensor(scene.source.read(Window(0, 0, scene.grid.columns, scene.grid.rows)))
         cv2.imwrite(str(folder / "images" / scene.name), pixels[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 75])
-        rows = np.column_stack([corners(scene.boxes).reshape(-1, 8) * REDUCTION, scene.difficult])
+        rows = np.column_stack([corners(scene.boxes).reshape(-1, 8) * reduction, scene.difficult])
         np.savetxt(folder / "labelTxt" / f"{Path(scene.name).stem}.txt", rows, "%.2f " * 8 + "ship %d")
 
 
@@ -58,8 +60,9 @@ def main() -> None:
     work, labelled = given.work, Labelled(dataset=given.dataset, images=given.images)
     scenes = read_labelled(labelled, None, TRAINING).scenes
     scenes = [scenes[index] for index in np.random.default_rng(0).permutation(len(scenes))]
-    write_simulated(scenes[: np.searchsorted(np.cumsum([scene.ships for scene in scenes]), SHIPS) + 1], work / "few")
-    write_simulated(read_labelled(labelled, None, VALIDATION).scenes, work / "test")
+    few = scenes[: np.searchsorted(np.cumsum([scene.ships for scene in scenes]), SHIPS) + 1]
+    for name, part in (("few", few), ("test", read_labelled(labelled, None, VALIDATION).scenes)):
+        write_simulated(part, work / name, partial(degrade, rng=np.random.default_rng(0)), REDUCTION)
 
     options = ["--minutes", given.minutes, "--device", "cpu", "--overwrite"]
     run_module("training.finetune", "--dataset", work / "few", *options, "--output", work / "tuned")

@@ -23,6 +23,8 @@ def configure_gdal() -> None:
     gdal.SetErrorHandler(QUIET)  # or it prints what it also raises, from its own threads too
     osr.SetPROJEnableNetwork(False)
     gdal.SetCacheMax(BLOCK_CACHE_BYTES)
+    # Or the damaged part of a JPEG would be read as flat grey, and found to have no ships.
+    gdal.SetConfigOption("GDAL_ERROR_ON_LIBJPEG_WARNING", "TRUE")
     if (cores := os.cpu_count() or 1) > FEW_CORES and not gdal.GetConfigOption("GDAL_NUM_THREADS"):
         gdal.SetConfigOption("GDAL_NUM_THREADS", str(cores))
 
@@ -37,7 +39,7 @@ def failing_as(error: type[ShipDetectorError], action: str, remedy: str) -> Iter
         reason = cause.strerror if isinstance(cause, OSError) and cause.strerror else str(cause)
         # SQLite's failures quote the whole statement before they give the cause.
         reason = re.sub(r"sqlite3_\w+\(.*?\) failed: ", "", reason.partition("\nMay be")[0], flags=re.DOTALL)
-        raise error(f"Cannot {action}: {reason.rstrip('. ')[:300]}. {remedy}") from cause
+        raise error(f"Cannot {action}: {reason.rstrip('. ')[:300] or 'GDAL gives no reason'}. {remedy}") from cause
     finally:
         gdal.PopErrorHandler()
 

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from osgeo import gdal, ogr, osr
 
 from .errors import OutputError
-from .filling import Result, is_result, reviewed_sources
+from .filling import is_result, reviewed_sources
 from .gdal_session import close, failing_as, transaction
 from .georef import on_earth, read_prj
 from .identity import IMAGERY_ID
 from .journal import WRITE_REMEDY
 from .protocol import COPY_KEY, SEARCHED_LAYER, SHIPS_LAYER
+from .result_format import check_format
 from .schema import create_geopackage, read_rows
 from .sieve import quoted
 
@@ -33,6 +34,8 @@ FORMATS = {
 SHAPEFILE_INDEXES = (".qix", ".sbn", ".sbx")  # stale ones would hide ships
 PRJ_USERS = (".shp", ".csv", ".bil", ".asc", ".jpg", ".jpeg", ".png", ".tif")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+Filled = TypeVar("Filled")
 
 
 class Output:
@@ -54,7 +57,7 @@ class Output:
         if self.driver != "GPKG" or not self.exists():
             return
         with failing_as(OutputError, f"update {self.path}", "Choose another output, or delete that file."):
-            dataset = self.open_record(gdal.OF_UPDATE)
+            check_format(dataset := self.open_record(gdal.OF_UPDATE))
             if sources is None and dataset.GetLayerByName(SHIPS_LAYER) is not None and not is_result(dataset):
                 raise OutputError(f"The layer '{SHIPS_LAYER}' in {self.path} is not a result. Choose another output.")
             if sources == [] and is_result(dataset) and dataset.GetLayerByName(SHIPS_LAYER).GetMetadataItem(COPY_KEY):
@@ -77,7 +80,10 @@ class Output:
         if identity and self.identities.get(name, "") not in ("", identity):
             with failing_as(OutputError, f"update {self.path}", "Choose another output, or delete that file."):
                 if update or name in reviewed_sources(self.open_record(gdal.OF_READONLY)):
-                    raise OutputError(f"{self.path} holds ships of another image named {name}. Choose another output.")
+                    raise OutputError(
+                        f"{self.path} holds ships of another image named {name}, or of this one before it was "
+                        "georeferenced again. Choose another output."
+                    )
 
     def check_for_copy(self, inputs: Iterable[str], crs: osr.SpatialReference | None, overwrite: bool) -> None:
         """For what is made from a result, such as an export."""
@@ -86,18 +92,12 @@ class Output:
         if self.exists() and not overwrite:
             raise OutputError(f"{self.path} already exists. Choose another output, or allow overwriting.")
         self.check_replaceable([])
-        self.check_fits(crs, [])
+        self.check_fits(crs)
 
-    def check_fits(self, crs: osr.SpatialReference | None, earlier: Sequence[Result]) -> None:
+    def check_fits(self, crs: osr.SpatialReference | None) -> None:
         if not crs and self.driver == "KML":
             raise OutputError("KML needs a georeferenced raster. Choose another format.")
-        if earlier and bool(crs) != bool(earlier[0].journal.crs):
-            raise OutputError("Rasters with and without a CRS cannot share one layer. Give a folder as the output.")
-        if (
-            not earlier
-            and self._prj_is_shared()
-            and not (crs and (theirs := read_prj(self.path)) and theirs.IsSame(crs))
-        ):
+        if self._prj_is_shared() and not (crs and (theirs := read_prj(self.path)) and theirs.IsSame(crs)):
             raise OutputError(
                 f"{self.path.with_suffix('.prj')} gives another file a different CRS. Choose another name."
             )
@@ -118,22 +118,22 @@ class Output:
             layer = dataset.GetLayerByName(SEARCHED_LAYER)
             return [row.values for row in read_rows(layer)] if layer else []
 
-    def write(self, fill: Callable[[gdal.Dataset], None]) -> None:
+    def write(self, fill: Callable[[gdal.Dataset], Filled]) -> Filled:
         """`fill` puts the result's layers in a GeoPackage."""
         with failing_as(OutputError, f"write {self.path}", WRITE_REMEDY):
             if self.driver == "GPKG" and self.exists():
                 # In place, so that its other layers stay, and a QGIS that has it open stays consistent.
                 with transaction(self.open_record(gdal.OF_UPDATE)) as dataset:
-                    fill(dataset)
-                return
+                    return fill(dataset)
             self.workspace.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self.workspace) as folder:
                 record = Path(folder) / self._record.name
                 with transaction(create_geopackage(str(record))) as dataset:
-                    fill(dataset)
+                    filled = fill(dataset)
                 if self.driver != "GPKG":
                     self._convert(record)
                 self._move_into_place(record)
+        return filled
 
     def tidy(self) -> None:
         with contextlib.suppress(OSError):  # it may hold another search's unfinished work

@@ -16,12 +16,13 @@ from .cluster import Cluster
 from .detections import no_detections
 from .detectors.loaded import Detectors
 from .errors import OptionError, OutputError, OutsideAreaError, ShipDetectorError
-from .filling import Result, fill
+from .filling import Result, fill, shared_crs
 from .gdal_session import configure_gdal
 from .identity import IMAGERY_ID, file_identity
 from .journal import Journal
 from .output import Output
 from .protocol import Answer, Failure, Found, Job, Note, Progress, Report, Written, raster_name
+from .raster import Raster
 from .resumable import run_survey
 from .summary import check_summary, searched_scenes, write_summary
 from .survey import Survey
@@ -59,6 +60,12 @@ def _plan_outputs(sources: list[str], output: str) -> list[tuple[Output, list[st
     if uses > 1:
         raise OutputError(f"{uses} rasters would be written to {stem}.gpkg. Run them apart, or give one output file.")
     return [(Output(path / f"{stem}.gpkg"), [source]) for stem, source in zip(stems, sources)]
+
+
+def _has_crs(source: str) -> bool:
+    with contextlib.suppress(Exception):  # its search will report it
+        return bool(Raster(source).georef.crs)
+    return False
 
 
 def _explain(error: Exception) -> str:
@@ -147,9 +154,10 @@ class _Batch:
         output.check_replaceable(None if self.job.update else [self.names[source] for source in sources])
 
         results: list[Result] = []
+        needs_crs = len(sources) > 1 and any(map(_has_crs, sources))
         for source in sources:
             try:
-                results.append(self._search(source, output, results))
+                results.append(self._search(source, output, needs_crs, is_first=not results))
             except OutsideAreaError:
                 self.outside.append(source)
             except Exception as error:  # whatever one raster does, the rest go on
@@ -159,8 +167,12 @@ class _Batch:
         if results and failed and output.exists() and not self.job.update:
             raise OutputError(f"{output.path} is unchanged, because not every raster succeeded. Mend or omit those.")
         if results:
-            output.write(lambda dataset: fill(dataset, results, failed, self.job.update))
-            self.report(Written(str(output.path), sum(result.journal.ships for result in results)))
+            output.check_fits(shared_crs(results))
+            ships, noted = output.write(lambda dataset: fill(dataset, results, failed, self.job.update))
+            if noted:
+                text = f"{noted:,} earlier boxes were kept as they were, since a field that you added has values there."
+                self.report(Note(f"{text} Clear or delete it to have them replaced.", warning=True))
+            self.report(Written(str(output.path), ships))
         with contextlib.suppress(OSError):
             for journal, _ in () if failed else results:
                 for path in (journal.path, *(journal.rivals() if self.job.overwrite else ())):
@@ -182,9 +194,12 @@ class _Batch:
             return bool(wanted) and ({*wanted} <= {*held} if self.job.update else wanted == held)
         return False
 
-    def _search(self, source: str, output: Output, earlier: Sequence[Result]) -> Result:
+    def _search(self, source: str, output: Output, needs_crs: bool, is_first: bool) -> Result:
         survey = self._survey(source)
-        output.check_fits(survey.raster.georef.crs, earlier)
+        if needs_crs and not survey.raster.georef.crs:
+            raise OutputError("It has no CRS, so it cannot share a layer with the others. Omit it, or search it alone.")
+        if is_first:
+            output.check_fits(survey.raster.georef.crs)
         output.check_same_imagery(survey.name, survey.provenance[IMAGERY_ID], self.job.update)
         self.report(Note(f"{survey.name}: {survey.describe()}"))
         for warning in survey.warnings:

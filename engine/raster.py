@@ -16,6 +16,7 @@ from .errors import RasterError
 from .gdal_session import failing_as
 from .georef import Georeference
 from .grid import Grid
+from .identity import SIDECARS
 from .windows import Window
 
 ACQUISITION_KEYS = ("ACQUISITIONDATETIME", "PRODUCT_START_TIME", "ACQUISITION_START_TIME", "SENSING_TIME", "ACQUIRED")
@@ -33,7 +34,10 @@ class Raster:
         self.kind = f"{self.dataset.RasterCount} x {gdal.GetDataTypeName(self.dataset.GetRasterBand(1).DataType)}"
 
     def reading(self) -> contextlib.AbstractContextManager[None]:
-        return failing_as(RasterError, "read the raster", "Check that it is a complete image file, or copy it again.")
+        remedy = "Check that it is a complete image file, or copy it again."
+        if self.source.lower().endswith((".jpg", ".jpeg")):  # its decoder also objects to harmless padding
+            remedy += " If it looks whole in QGIS, export it as a GeoTIFF."
+        return failing_as(RasterError, "read the raster", remedy)
 
     def grid(self, pixel_size_m: float | None = None, region: Window | None = None) -> Grid:
         """The search grid, true at the middle of the region. A given pixel size counts only with no georeferencing."""
@@ -72,8 +76,7 @@ class Raster:
 
     def file_stamps(self) -> list[tuple[str, int, int]]:
         """Name, size and time of each file, to tell whether the imagery has changed."""
-        # Statistics and overviews come and go as QGIS draws the layer.
-        names = [name for name in self.dataset.GetFileList() or [] if not name.endswith((".aux.xml", ".ovr"))]
+        names = [name for name in self.dataset.GetFileList() or [] if not name.endswith(SIDECARS)]
         stats = [(PurePath(name).name, gdal.VSIStatL(name)) for name in names]
         return [(name, stat.size, stat.mtime) for name, stat in stats if stat]
 

@@ -17,6 +17,7 @@ from osgeo import gdal, ogr
 from .errors import OutputError
 from .gdal_session import failing_as, first_column, raising, transaction
 from .protocol import CANDIDATES_LAYER, COPY_KEY, REVIEWED_LAYER, SEARCHED_LAYER, SHIPS_LAYER
+from .result_format import check_format
 from .sieve import UNREVIEWED, quoted, sieve
 
 # SQL for a ship's next status. One that was drawn has no confidence.
@@ -59,11 +60,14 @@ class Review:
         """`condition` is the layer's filter, in SQL."""
         with self._opened(gdal.OF_READONLY, "read") as dataset:
             weak, reviewed = map(dataset.GetLayerByName, (CANDIDATES_LAYER, REVIEWED_LAYER))
+            searches = [{**each.items(), "footprint": _wkb(each)} for each in dataset.GetLayerByName(SEARCHED_LAYER)]
+            if not searches:
+                raise OutputError(f"{self.path} has lost the record of its search. Detect again to restore it.")
             return Contents(
                 _ships(dataset, SHIPS_LAYER, condition),
                 [] if weak is None or condition else _ships(dataset, CANDIDATES_LAYER),
-                float(dataset.GetLayerByName(SHIPS_LAYER).GetMetadataItem("confidence").split(" | ")[0]),
-                [{**each.items(), "footprint": _wkb(each)} for each in dataset.GetLayerByName(SEARCHED_LAYER)],
+                float(searches[0]["confidence"]),  # not from the metadata, which QGIS's copies lose
+                searches,
                 [_wkb(area) for area in reviewed or ()],
                 dataset.GetLayerByName(SHIPS_LAYER).GetMetadataItem("failed") or "",
             )
@@ -94,11 +98,27 @@ class Review:
 
     def reshape(self, fid: int, outline: bytes, measurements: Mapping[str, Any]) -> Change:
         with self._changing() as dataset:
-            change = _remembered(dataset, [fid], ["geom", "status", *measurements])
             layer = dataset.GetLayerByName(SHIPS_LAYER)
+            fields = [field.GetName() for field in layer.schema if field.GetName() in measurements]
+            change = _remembered(dataset, [fid], ["geom", "status", *fields])
             layer.SetFeature(_filled(layer.GetFeature(fid), outline, measurements))
             dataset.ExecuteSQL(f"UPDATE {SHIPS_LAYER} SET status = {ACCEPTED} WHERE {_among([fid])}")
         return change
+
+    def adopt(self, fids: list[int], shaped: Mapping[int, tuple[Mapping[str, Any], Mapping[str, Any]]]) -> Change:
+        """For ships that another tool changed. It cannot be undone, and a rejected ship stays so.
+
+        Each of `shaped` has its measurements, and values for whichever other fields are empty.
+        """
+        with self._changing() as dataset:
+            layer = dataset.GetLayerByName(SHIPS_LAYER)
+            for fid, (measurements, defaults) in shaped.items():
+                held = (feature := layer.GetFeature(fid)).items()
+                lacking = {field: value for field, value in defaults.items() if not held.get(field)}
+                layer.SetFeature(_filled(feature, _wkb(feature), {**lacking, **measurements}))
+            undecided = f"{_among(fids)} AND (status IS NULL OR {UNREVIEWED})"
+            dataset.ExecuteSQL(f"UPDATE {SHIPS_LAYER} SET status = {ACCEPTED} WHERE {undecided}")
+        return Change(fids, [])
 
     def add(self, outline: bytes, values: Mapping[str, Any]) -> Change:
         with self._changing() as dataset:
@@ -142,7 +162,9 @@ class Review:
     def _opened(self, mode: int, action: str) -> Iterator[gdal.Dataset]:
         remedy = "Check that it is still there, that you may write to it, and that the disk has room."
         with raising(), failing_as(OutputError, f"{action} {self.path}", remedy):
-            yield gdal.OpenEx(self.path, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR | mode, ["GPKG"])
+            dataset = gdal.OpenEx(self.path, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR | mode, ["GPKG"])
+            check_format(dataset)
+            yield dataset
 
 
 def _wkb(feature: ogr.Feature) -> bytes:
@@ -176,8 +198,8 @@ def _remembered(dataset: gdal.Dataset, fids: list[int], fields: list[str]) -> Ch
 
 def _filled(feature: ogr.Feature, outline: bytes, values: Mapping[str, Any]) -> ogr.Feature:
     feature.SetGeometry(ogr.CreateGeometryFromWkb(outline))
-    for field, value in values.items():
-        feature[field] = value
+    for field in values.keys() & feature.keys():  # an analyst may have deleted some
+        feature[field] = values[field]
     return feature
 
 

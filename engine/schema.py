@@ -11,7 +11,6 @@ from osgeo import gdal, ogr, osr
 from .protocol import AIS_STATUS, SEARCHED_LAYER, SHIPS_LAYER
 from .vectors import to_shapely
 
-RESULT_FORMAT = "1"
 SHIP_FIELDS = {
     "confidence": ogr.OFTReal,
     "class": ogr.OFTString,
@@ -64,9 +63,15 @@ def create_layer(
         # Else the layer would get a geographic stand-in, which QGIS would try to transform.
         crs = osr.SpatialReference('LOCAL_CS["Undefined Cartesian SRS"]')
     layer = dataset.CreateLayer(name, crs, kind, ["OVERWRITE=YES"])
-    for field_name, field_type in fields.items():
-        layer.CreateField(ogr.FieldDefn(field_name, field_type))
+    add_missing_fields(layer, fields)
     return layer
+
+
+def add_missing_fields(layer: ogr.Layer, fields: Mapping[str, int]) -> None:
+    present = _field_indices(layer)
+    for name, kind in fields.items():
+        if name not in present:
+            layer.CreateField(ogr.FieldDefn(name, kind))
 
 
 def create_ships_layer(dataset: gdal.Dataset, crs: osr.SpatialReference | None) -> ogr.Layer:

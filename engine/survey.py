@@ -38,6 +38,11 @@ class Survey:
         self.warnings: list[str] = []
         self.raster = Raster(source)
         self.acquired = self.raster.acquired()
+        if others := [name for name, _ in self.raster.dataset.GetSubDatasets()[1:]]:
+            self.warnings.append(
+                f"The file holds {len(others) + 1} images, and only the first is searched. "
+                f"To search another, name it: {', '.join(others[:3])}"
+            )
         area = self._area_in_pixels()
         region = self.raster.extent if area is None else Window.around(area.bounds).clipped(self.raster.extent)
         if (region.area if area is None else max(area.area, region.area / MOST_SPREAD)) > MOST_PIXELS:

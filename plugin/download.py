@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http import HTTPStatus
 from pathlib import Path
 
 from osgeo import gdal
@@ -23,7 +25,7 @@ from qgis.core import (
     QgsRectangle,
 )
 from qgis.PyQt.QtCore import Qt, QThread
-from qgis.PyQt.QtNetwork import QNetworkReply
+from qgis.PyQt.QtNetwork import QNetworkReply, QNetworkRequest
 
 from ..engine.gdal_session import close
 from .branding import tr
@@ -108,7 +110,10 @@ def _failed_requests() -> Iterator[set[str]]:
     answers = (QNetworkReply.NetworkError.NoError, QNetworkReply.NetworkError.ContentNotFoundError)
 
     def note(reply: QgsNetworkReplyContent) -> None:
-        (failed.discard if reply.error() in answers else failed.add)(reply.request().url().toString())
+        # Some refuse with a page, such as one about a quota, and call that success.
+        is_success = reply.attribute(QNetworkRequest.Attribute.HttpStatusCodeAttribute) == HTTPStatus.OK
+        is_page = is_success and re.search(rb"html|json|xml", bytes(reply.rawHeader(b"Content-Type")))
+        (failed.discard if reply.error() in answers and not is_page else failed.add)(reply.request().url().toString())
 
     finished = QgsNetworkAccessManager.instance().finished[QgsNetworkReplyContent]
     finished.connect(note)

@@ -18,7 +18,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from ..engine.identity import file_identity
+from ..engine.identity import WEB_LAYER, file_identity
 from ..engine.protocol import raster_name
 from .branding import tr
 
@@ -35,7 +35,7 @@ def is_local(layer: QgsRasterLayer) -> bool:
 def imagery_identity(layer: QgsRasterLayer) -> str:
     if is_file_layer(layer):
         return file_identity(layer.source())
-    return hashlib.sha256(layer.source().encode()).hexdigest()[:32]
+    return WEB_LAYER + hashlib.sha256(layer.source().encode()).hexdigest()[:32]
 
 
 def file_stem(layer: QgsRasterLayer) -> str:

@@ -1,6 +1,7 @@
 """The parts that make a bundled model: the second look, the gate, made-up sea, mining and calibration."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -24,8 +25,10 @@ from ship_detector.training.mining import with_false_alarms
 from ship_detector.training.networks.gate import Gate
 from ship_detector.training.networks.registry import build_network
 from ship_detector.training.networks.second_look import cut_chips
+from ship_detector.training.quay import add_quay
 from ship_detector.training.recipes import GATE, GENERAL
 from ship_detector.training.sampling import CropSampler
+from ship_detector.training.staging import Hull, Stage
 from ship_detector.training.synthetic import draw_harbour
 from ship_detector.training.trainer import Budget, Trainer
 from support import BrightnessDetector, paint, scene_of, working
@@ -50,17 +53,68 @@ def test_the_bundled_second_look_mends_boxes_and_doubts_those_on_water():
     assert look(pixels, make_detections(np.array([[900, 680, 40, 12, 1]]), np.array([0.6])))["score"] < 0.2
 
 
+def red_hull(rng):
+    return Hull(working(scene_of(SHIPS, paint(SHIPS) * np.uint8([1, 0, 0]))), rng.integers(len(SHIPS)))
+
+
+def stages(count):
+    rngs = map(np.random.default_rng, range(count))
+    return [Stage(192, 160, partial(red_hull, rng), rng) for rng in rngs]
+
+
 def test_hulls_on_made_up_sea_keep_their_labels():
-    sampler = CropSampler(
-        [working(scene_of(SHIPS, np.dstack([paint(SHIPS)[..., 0]] * 3) * np.uint8([1, 0, 0])))], GENERAL, 0
-    )
-    crops = [sampler._at_sea(192, np.random.default_rng(seed)) for seed in range(12)]
+    crops = [stage.at_sea() for stage in stages(16)]
     centres = [crop.pixels[int(y), int(x)] for crop in crops for x, y, _, width, _ in crop.boxes if width > 5]
     assert len(centres) > 5 and all(red > 2 * green for red, green, _ in np.array(centres, int))
 
 
+def test_moored_hulls_keep_their_labels_and_lie_on_the_water_beside_the_quay(monkeypatch):
+    quays = []
+
+    def record(sea, land, along, inland, *others):
+        before = sea.copy()
+        add_quay(sea, land, along, inland, *others)
+        quays.append((sea != before).any(2))
+
+    monkeypatch.setattr("ship_detector.training.staging.add_quay", record)
+    crops = [stage.at_quay(np.full((192, 192, 3), (0, 255, 0), np.uint8)) for stage in stages(16)]
+    (rows, columns), labelled, shown, ashore, gaps = np.mgrid[:192, :192] + 0.5, 0, 0, 0, []
+    for crop, quay in zip(crops, quays):
+        red, green, _ = crop.pixels.astype(int).transpose(2, 0, 1)
+        hulls, shapes = (red > 60) & (green < 10), polygons(np.concatenate([crop.boxes, crop.ignored]))
+        assert shapely.union_all(shapes).area >= 0.9 * shapely.area(shapes).sum()
+        outside = ~shapely.intersects_xy(shapely.union_all(shapes).buffer(1), columns, rows)
+        assert not (hulls & outside)[20:-20, 20:-20].any()  # at the edge, a box ends where its keel leaves
+        asked = shapely.intersects_xy(shapely.union_all(polygons(crop.boxes)), columns, rows)
+        labelled, shown, ashore = labelled + asked.sum(), shown + (hulls & asked).sum(), ashore + (quay & asked).sum()
+        gaps += [np.hypot(columns - x, rows - y)[quay].min() / width for x, y, _, width, _ in crop.boxes]
+    assert shown > 0.4 * labelled > 0 and ashore < 0.03 * labelled and np.median(gaps) < 1.5
+
+
+def test_a_hull_that_the_raster_cuts_is_not_staged():
+    scene = working(scene_of(np.array([[5, 300, 100, 20, 0], [300, 300, 100, 20, 0]], float)))
+    rngs = list(map(np.random.default_rng, range(6)))
+    staged = [sum(len(Stage(192, 160, partial(Hull, scene, n), rng).at_sea().boxes) for rng in rngs) for n in (0, 1)]
+    assert staged[0] == 0 < staged[1]
+
+
+@pytest.mark.parametrize(
+    ("doubt", "used"),
+    [
+        ({}, True),
+        ({"labelled_from_px": 60}, False),
+        ({"complete": shapely.box(0, 0, 300, 300)}, False),
+        ({"visible": shapely.box(0, 0, 300, 300)}, False),
+    ],
+)
+def test_a_quay_is_made_only_of_imagery_known_to_have_no_ship(doubt, used):
+    scenes = [working(scene_of(SHIPS)), working(replace(scene_of(SHIPS[:0]), **doubt))]
+    crop = CropSampler(scenes, replace(GENERAL, open_sea=0, quays=1, mosaics=0), 0).draw(0)
+    assert bool(crop.patches) != used
+
+
 def test_a_mosaic_keeps_labels_on_their_ships_and_knows_where_each_part_came_from():
-    sampler = CropSampler([working(scene_of(SHIPS))], replace(GENERAL, open_sea=0, mosaics=1), 0)
+    sampler = CropSampler([working(scene_of(SHIPS))], replace(GENERAL, any_sensor=False, mosaics=1), 0)
     placed = [(crop, box) for crop in map(sampler.draw, range(10)) for box in crop.boxes if box[3] > 6]
     assert len({(x > 96, y > 96) for _, (x, y, *_) in placed}) == 4
     for crop, (x, y, *_) in placed:
@@ -90,7 +144,7 @@ def test_another_sensor_varies_the_contrast_and_keeps_the_ship():
 
 def test_a_gate_learns_to_open_on_ships_only(tmp_path):
     torch.manual_seed(0)
-    scenes, recipe = [working(scene_of(SHIPS))], replace(GATE, batch=8, crop_px=96, warm_up_steps=1, open_sea=0)
+    scenes, recipe = [working(scene_of(SHIPS))], replace(GATE, batch=8, crop_px=96, warm_up_steps=1, any_sensor=False)
     trained = Trainer(Gate(), scenes, recipe, torch.device("cpu"), 0).fit(
         Budget(steps=60), Checkpoint(tmp_path / "state", "a"), lambda _: None
     )

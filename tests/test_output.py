@@ -107,6 +107,39 @@ def test_a_batch_goes_on_past_a_bad_raster(scene, tmp_path):
     assert read_layer(tmp_path / "all.gpkg") == ships
 
 
+def test_a_thumbnail_does_not_fail_the_rasters_after_it(scene, tmp_path):
+    thumbnail = write_raster(tmp_path / "browse.tif", paint(TWO), place=None)
+    assert Outcome([thumbnail, scene], tmp_path / "a.gpkg").errors.startswith("browse.tif: It has no CRS")
+    assert [ship.values["source"] for ship in read_layer(tmp_path / "a.gpkg")] == [scene.name] * 2
+
+
+def test_ports_far_apart_share_a_layer_in_degrees(tmp_path):
+    places = {
+        "york": ("EPSG:32618", (580_000, 1, 0, 4.5e6, 0, -1)),
+        "douala": ("EPSG:32632", (570_000, 1, 0, 4.4e5, 0, -1)),
+    }
+    york, douala = (write_raster(tmp_path / f"{name}.tif", paint(TWO), place) for name, place in places.items())
+    ships = Outcome([york, douala], tmp_path / "both.gpkg").ships
+    assert [round(ship.shape.centroid.x) for ship in ships] == [-74, -74, 10, 10]
+    assert Outcome(york, tmp_path / "one.gpkg").ok
+    assert "CRS of the existing layer" in Outcome(douala, tmp_path / "one.gpkg", update=True).errors
+
+
+def test_a_jpeg_that_is_damaged_in_the_middle_is_not_empty_sea(scene, tmp_path):
+    gdal.Translate(str(path := tmp_path / "a.jpg"), str(scene))
+    assert len(Outcome(path, tmp_path / "sound.gpkg").ships) == 2
+    content = path.read_bytes()
+    path.write_bytes(content[:1024] + bytes(512) + content[1536:])
+    assert "Corrupt JPEG" in Outcome(path, tmp_path / "damaged.gpkg").errors
+
+
+def test_the_other_pages_of_a_tiff_are_named(scene, tmp_path):
+    write_raster(scene, paint(TWO[:1]), options=["APPEND_SUBDATASET=YES"])
+    second = Outcome(scene, tmp_path / "a.gpkg").warnings.partition("name it: ")[2]
+    outcome = Outcome(second, tmp_path / "b.gpkg")
+    assert len(outcome.ships) == 1 and not outcome.warnings
+
+
 def test_rasters_of_one_name_do_not_share_an_output(scene, tmp_path):
     (tmp_path / "b").mkdir()
     twin = write_raster(tmp_path / "b" / scene.name, paint(TWO))

@@ -104,7 +104,7 @@ class MapHandler(BaseHTTPRequestHandler):
         query = {key.upper(): value for key, value in parse_qsl(url.query)}
         if url.path.startswith("/tiles/"):
             zoom, column, row = map(int, url.path.split("/")[2:])
-            if column % 2 and self.server.failing:
+            if column % 2 and self.server.failing:  # with a page, even as a success
                 return self.send_error(self.server.failing)
             side = 2 * HALF_WORLD_M / 2**zoom
             left, top = column * side - HALF_WORLD_M, HALF_WORLD_M - row * side
@@ -157,9 +157,9 @@ def test_web_layers(kind, server, process, expected, tmp_path):
         assert "already finished" in again.stdout
 
 
-@pytest.mark.parametrize("fault", ["down", "failing", "no extent"])
+@pytest.mark.parametrize("fault", ["down", "failing", "over quota", "no extent"])
 def test_a_web_layer_that_was_not_searched_is_an_error(fault, server, process, tmp_path):
-    server.failing = 503
+    server.failing = 200 if fault == "over quota" else 503
     if fault == "down":
         server.shutdown()
         server.server_close()

@@ -20,7 +20,7 @@ def images(pattern):
 
 def test_marinas_and_harbours():
     scores = evaluate(EvaluateJob(images("isaid_*")), lambda _: None)
-    assert scores["ap50"] >= 0.91 and scores["ap50_95"] >= 0.62 and scores["f1"] >= 0.90
+    assert scores["ap50"] >= 0.91 and scores["ap50_95"] >= 0.63 and scores["f1"] >= 0.90
 
 
 def test_land_has_few_false_alarms():
@@ -34,7 +34,7 @@ def test_a_sentinel2_ship_is_found_by_the_model_for_it(tmp_path):
 
 
 def test_long_ships():
-    assert evaluate(EvaluateJob(images("hrscfull_*"), shortest_px=100), lambda _: None)["ap50"] >= 0.83
+    assert evaluate(EvaluateJob(images("hrscfull_*"), shortest_px=100), lambda _: None)["ap50"] >= 0.87
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +82,7 @@ MISSED = pytest.param(None, marks=pytest.mark.xfail(strict=True, reason="the sec
 @pytest.mark.parametrize("confidence", [0.1, MISSED])
 def test_the_vessel_at_the_rotterdam_quay(name, confidence, tmp_path):
     ships = Outcome(RASTERS / f"wv2_rotterdam_{name}.tif", tmp_path / "a.gpkg", confidence=confidence).ships
-    assert any(130 < ship.values["length_m"] < 170 and 100 < ship.values["axis_deg"] < 120 for ship in ships)
+    assert any(125 < ship.values["length_m"] < 165 and 100 < ship.values["axis_deg"] < 120 for ship in ships)
 
 
 @pytest.mark.parametrize(

@@ -10,16 +10,20 @@ import pytest
 import shapely
 from hypothesis import given
 from hypothesis import strategies as st
+from osgeo import gdal
 
 from ship_detector.engine.boxes import polygons
 from ship_detector.engine.cli import main
 from ship_detector.engine.detections import make_detections
-from ship_detector.engine.errors import OutputError
+from ship_detector.engine.errors import LayerError, OutputError
+from ship_detector.engine.gdal_session import close, transaction
+from ship_detector.engine.identity import file_identity
 from ship_detector.engine.merge import settle
 from ship_detector.engine.protocol import Done, Job, decode_event
 from ship_detector.engine.review import ACCEPTED, REJECTED, Review
-from ship_detector.engine.training_jobs import Labelled, Pair
+from ship_detector.engine.training_jobs import EvaluateJob, Labelled, Pair
 from ship_detector.training.datasets import read_labelled
+from ship_detector.training.evaluation import evaluate
 from support import ROOT, Outcome, assert_same_ships, layer_metadata, on_map, paint, read_layer, write_raster
 
 FOUR = np.array([[100, 100, 40, 12, 0], [300, 200, 80, 20, 1], [600, 100, 40, 12, 2], [700, 500, 60, 14, 0.5]])
@@ -124,6 +128,123 @@ def test_a_review_does_not_pass_to_a_later_image_of_the_same_name(how, reviewed)
     write_raster(raster, paint([[400, 400, 50, 12, 0]]))
     assert "another image named port.tif" in Outcome(raster, path, **{how: True}).errors
     assert read_layer(path) == before
+
+
+def test_a_review_does_not_pass_to_a_mosaic_of_other_images(reviewed, tmp_path):
+    mosaic, path = tmp_path / "mosaic.vrt", tmp_path / "mosaic.gpkg"
+    close(gdal.BuildVRT(str(mosaic), [str(reviewed[0])]))
+    assert Outcome(mosaic, path).ok
+    Review(str(path)).decide([1], ACCEPTED)
+    assert Outcome(mosaic, path, update=True).ok
+    write_raster(reviewed[0], paint([[400, 400, 50, 12, 0]]))
+    assert "another image named mosaic.vrt" in Outcome(mosaic, path, overwrite=True).errors
+
+
+@pytest.mark.parametrize("options", [[], ["TILED=YES", "COMPRESS=DEFLATE"], ["COMPRESS=LZW", "BLOCKYSIZE=9999"]])
+def test_pyramids_and_tags_do_not_make_another_image(options, tmp_path):
+    path = str(write_raster(tmp_path / "a.tif", paint(FOUR, (900, 2100)), options=options))
+    before, dataset = file_identity(path), gdal.Open(path, gdal.GA_Update)
+    dataset.BuildOverviews("AVERAGE", [2, 4])
+    dataset.SetMetadataItem("NOTE", "seen")
+    close(dataset)
+    assert file_identity(path) == before
+    (dataset := gdal.Open(path, gdal.GA_Update)).SetGeoTransform((500_007, 0.5, 0, 6_650_000, 0, -0.5))
+    close(dataset)
+    assert file_identity(path) != before
+    assert file_identity(str(write_raster(path, paint(FOUR, (900, 2100)) + 1, options=options))) != before
+
+
+def test_the_identity_that_results_have_stored_stays_the_same(tmp_path):
+    pixels = (np.arange(300 * 400 * 3) % 251).astype(np.uint8).reshape(300, 400, 3)
+    (tmp_path / "a.ppm").write_bytes(b"P6 400 300 255 " + pixels.tobytes())
+    write_raster(tmp_path / "a.tif", pixels, options=["TILED=YES"])
+    close(gdal.BuildVRT(str(tmp_path / "a.vrt"), [str(tmp_path / "a.tif")]))
+    identities = [file_identity(str(tmp_path / f"a.{suffix}"))[:12] for suffix in ("ppm", "tif", "vrt", "lost")]
+    assert identities == ["3e6f3b611bf9", "111702cb2b9d", "111702cb2b9d", ""]
+
+
+def run_sql(path, *statements):
+    with transaction(gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_UPDATE)) as dataset:
+        for statement in statements:
+            dataset.ExecuteSQL(statement)
+
+
+@pytest.mark.parametrize("how", ["overwrite", "update"])
+def test_searching_again_keeps_a_box_with_a_note_and_restores_a_deleted_field(how, reviewed):
+    raster, path = reviewed
+    noted, _ = (ship.fid for ship in Review(str(path)).read().ships if ship.status == "unreviewed")
+    run_sql(path, "ALTER TABLE ships DROP COLUMN model")
+    run_sql(path, 'ALTER TABLE ships ADD COLUMN "my note" TEXT')
+    run_sql(path, f"""UPDATE ships SET "my note" = 'ask' WHERE fid = {noted}""")
+    outcome = Outcome(raster, path, **{how: True})
+    undecided = [row.values for row in outcome.ships if row.values["status"] == "unreviewed"]
+    assert [(each["my note"], each["model"]) for each in undecided] == [("ask", None), (None, "brightness")]
+    assert "1 earlier boxes were kept" in outcome.warnings
+    assert "\n4 ships in" in Outcome(raster, path, update=True, extent=WEST).log
+
+
+def test_a_note_alone_survives_overwriting(tmp_path, exact_detector):
+    raster, path = write_raster(tmp_path / "port.tif", paint(FOUR)), tmp_path / "a.gpkg"
+    assert Outcome(raster, path).ok
+    run_sql(path, "ALTER TABLE ships ADD COLUMN note TEXT")
+    run_sql(path, "UPDATE ships SET note = 'ask' WHERE fid = 1")
+    assert [row.values["note"] for row in Outcome(raster, path, overwrite=True).ships] == ["ask", None, None, None]
+
+
+def test_a_ship_drawn_with_another_tool_gets_what_it_lacks(reviewed):
+    path = reviewed[1]
+    run_sql(path, "ALTER TABLE ships DROP COLUMN lon")
+    run_sql(path, "UPDATE ships SET status = NULL, source = NULL, class = 'barge' WHERE fid = 5")
+    Review(str(path)).adopt([5], {5: ({"length_m": 9.0, "lon": 3.0}, {"source": "port.tif", "class": "ship"})})
+    assert Review(str(path)).ships([5])[0][1:7] == ("added", None, "barge", 9, None, "port.tif")
+
+
+def labels_on(raster, path):
+    return read_labelled(Labelled([Pair(str(raster), str(path))]), None, ()).ships
+
+
+def test_labels_and_pictures_go_with_their_own_image(tmp_path, exact_detector, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for day, boxes in enumerate((FOUR, FOUR[:3] + np.array([0, 90, 0, 0, 0]))):
+        (tmp_path / f"day{day}").mkdir()
+        write_raster(f"day{day}/port.tif", paint(boxes) + day)
+    assert Outcome(["day0/port.tif", "day1/port.tif"], "both.gpkg").ok
+    assert Outcome("day0/port.tif", "day0/one.gpkg").ok
+    for path in ("both.gpkg", "day0/one.gpkg"):
+        Review(path).decide(list(range(9)), ACCEPTED)
+    renamed = shutil.copy("day1/port.tif", "renamed.tif")
+    assert [labels_on(each, "both.gpkg") for each in (tmp_path / "day0/port.tif", renamed)] == [4, 3]
+    with pytest.raises(LayerError, match="several images of this place"):
+        labels_on(write_raster("third.tif", paint(FOUR) + 2), "both.gpkg")
+
+    shutil.copy(renamed, "day0/port.tif")
+    with pytest.raises(LayerError, match="another image named port"):
+        labels_on("day0/port.tif", "day0/one.gpkg")
+    assert main(["report", "day0/one.gpkg", "--output", "a.html"]) == 0
+    assert "no pictures of 4" in capsys.readouterr().err
+
+
+def test_an_unreviewed_result_is_no_truth(tmp_path, exact_detector):
+    raster, path = write_raster(tmp_path / "port.tif", paint(FOUR)), tmp_path / "a.gpkg"
+    assert Outcome(raster, path).ok
+    with pytest.raises(LayerError, match="No label has been reviewed"):
+        evaluate(EvaluateJob(Labelled([Pair(str(raster), str(path))])), lambda _: None)
+
+
+def test_a_result_of_a_later_format_is_left_alone(reviewed):
+    raster, path = reviewed
+    with transaction(gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_UPDATE)) as dataset:
+        dataset.GetLayerByName("ships_searched").SetMetadataItem("format_version", "2")
+    before = read_layer(path)
+    assert "a later Ship Detector" in Outcome(raster, path, update=True).errors
+    with pytest.raises(OutputError, match="a later Ship Detector"):
+        Review(str(path)).decide([1], REJECTED)
+    assert read_layer(path) == before
+
+
+def test_a_copy_without_the_metadata_opens(reviewed, tmp_path):
+    close(gdal.VectorTranslate(str(tmp_path / "copy.gpkg"), str(reviewed[1]), options=["-nomd"]))
+    assert Review(str(tmp_path / "copy.gpkg")).read()[:3] == Review(str(reviewed[1])).read()[:3]
 
 
 def test_an_update_remembers_the_rasters_that_failed(reviewed, tmp_path):

@@ -184,15 +184,17 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, monkeypatch):
         Checkpoint(tmp_path / "state", "b").notes()
 
 
-def test_the_mixed_precision_path_gives_the_same_gradients(tmp_path):
+@pytest.mark.parametrize(("precision", "likeness"), [(torch.float16, 0.98), (torch.bfloat16, 0.9)])
+def test_the_mixed_precision_path_gives_the_same_gradients(precision, likeness, tmp_path):
     """On the CPU, which is where tests run. It shows that the casts and the scaling are right, not that CUDA works."""
     gradients = []
     for mixed in (False, True):
         trainer = trainer_of("lim-yolo-n@0.5+e421c", replace(QUICK, crop_px=64))
-        trainer.scaler = torch.GradScaler("cpu", init_scale=64, enabled=mixed)
+        trainer.precision = precision if mixed else None
+        trainer.scaler = torch.GradScaler("cpu", init_scale=64, enabled=trainer.precision == torch.float16)
         trainer.fit(Budget(steps=1), Checkpoint(tmp_path / str(mixed), "a"), lambda _: None)
         gradients.append(torch.cat([weights.grad.flatten() for weights in trainer.network.head.parameters()]))
-    assert not torch.equal(*gradients) and torch.cosine_similarity(*gradients, dim=0) > 0.98
+    assert not torch.equal(*gradients) and torch.cosine_similarity(*gradients, dim=0) > likeness
     # The head's size is looser, as clipping goes by the norm of the whole network's gradient.
     assert 0.5 < gradients[0].norm() / gradients[1].norm() < 2
 

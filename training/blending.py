@@ -19,19 +19,19 @@ FAILING_AP50 = 0.3  # a base under this has little that is worth keeping
 CLEAR_CLASS_GAIN = 0.02
 
 
-def halfway(base: Network, tuned: Network) -> Network:
+def blended(base: Network, tuned: Network, tuned_share: float) -> Network:
     blend, start = deepcopy(tuned).cpu(), base.state_dict()
     for name, weights in blend.state_dict().items():
         if weights.is_floating_point():
-            weights.lerp_(start[name], 1 - TUNED_SHARE)
+            weights.lerp_(start[name], 1 - tuned_share)
     return blend
 
 
-def tuned_is_clearly_better(before: Scored, blended: Scored, tuned: Scored) -> bool:
+def tuned_is_clearly_better(before: Scored, halfway: Scored, tuned: Scored) -> bool:
     if before.tables["ap50"] < FAILING_AP50:
-        return tuned.tables["ap50"] > blended.tables["ap50"]
-    interval = change_interval(blended.ranking, tuned.ranking)
-    return bool(interval and interval[0] > 0) or _class_ap50(tuned) > _class_ap50(blended) + CLEAR_CLASS_GAIN
+        return tuned.tables["ap50"] > halfway.tables["ap50"]
+    interval = change_interval(halfway.ranking, tuned.ranking)
+    return bool(interval and interval[0] > 0) or _class_ap50(tuned) > _class_ap50(halfway) + CLEAR_CLASS_GAIN
 
 
 def _class_ap50(scored: Scored) -> float:

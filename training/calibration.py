@@ -9,11 +9,23 @@ import numpy as np
 
 from ..engine.boxes import Array
 from ..engine.cards import ModelCard
+from ..engine.detectors import Detector
 from ..engine.metrics import HIT, IGNORED, Comparison, Ranking
-from ..engine.protocol import LOWEST_CANDIDATE
+from ..engine.protocol import LOWEST_CANDIDATE, Note, Report
+from .mining import fully_labelled
+from .scenes import Scene
+from .scoring import search_scenes
 
 FEWEST_OF_EACH = 100
 NEWTON_STEPS = 20
+CALIBRATED_PX = 150e6
+
+
+def calibrated_on(scenes: Sequence[Scene], detector: Detector, report: Report) -> ModelCard:
+    """The detector's card, fitted to some of its training scenes."""
+    report(Note("Calibrating the confidence on some of the training imagery"))
+    some = [scenes[index] for index in fully_labelled(scenes, CALIBRATED_PX)]
+    return calibrated(detector.card, search_scenes(some, detector, report, 0.1))
 
 
 def calibrated(card: ModelCard, found: Sequence[Comparison]) -> ModelCard:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,7 +11,7 @@ from ..engine.cards import ModelCard
 from ..engine.detectors.layouts import ship_classes
 from ..engine.errors import ModelError
 from .base import carry_classes_over
-from .export import export_model
+from .export import export_model, noise_crops
 from .networks.network import Network
 from .networks.registry import STOCK, build_network
 from .networks.stock import FAMILIES
@@ -38,8 +37,7 @@ def convert_model(path: Path, output: Path) -> ModelCard:
         data=f"Converted from {path.name}; its training data is not known.",
         licence="Ultralytics models are under the AGPL-3.0 unless licensed otherwise. Check its data's terms too.",
     )
-    noise = np.random.default_rng(0).integers(256, size=(2, 192, 192, 3), dtype=np.uint8)
-    export_model(network, card, noise, output)
+    export_model(network, card, noise_crops(), output)
     return card
 
 

@@ -54,7 +54,7 @@ class Course:
             self.training = name_the_unnamed(self.training)
         self.card = replace(self.card, classes=classes_to_teach(self.training))
         trained = self.base.card.training.get(TRAINED_IMAGERY, []) if self.base.card else []
-        self.base_saw_held_out = any(file_identity(scene.source.path) in trained for scene in self.held_out)
+        self.base_saw_held_out = bool(trained) and any(file_identity(s.source.path) in trained for s in self.held_out)
         own = {file_identity(pair.raster or "") for pair in job.labelled.pairs} - {""}
         self.trained_imagery = sorted({*trained, *own})
         self.ships = sum(scene.ships for scene in self.training)

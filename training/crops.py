@@ -162,6 +162,10 @@ def _warp(part: Array, window: Window, matrix: Array, scale: float, side_px: int
     return pixels, covered > 0
 
 
+def log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
+    return float(low * (high / low) ** rng.random())
+
+
 def seed_of(crops: Sequence[Crop]) -> int:
     """For chance within a batch, so that a resumed run makes the same choices."""
     return zlib.crc32(b"".join(crop.pixels[::16].tobytes() for crop in crops))

@@ -31,6 +31,10 @@ def evaluate(job: EvaluateJob, report: Report) -> dict[str, Any]:
     scenes, notes = reading.scenes, list(reading.account())
     for note in notes:
         report(note)
+    if reading.ignored["unreviewed"] and not any(scene.ships for scene in scenes):
+        raise LayerError(
+            "No label has been reviewed, so there is no ship to score against. Accept the true ones first."
+        )
     if job.result:
         name, (scenes, found) = Path(job.result).name, _read_result(job.result, scenes)
         confidence = job.confidence or 0

@@ -70,6 +70,11 @@ class _GateOnPixels(nn.Module):
         return scores
 
 
+def noise_crops() -> Array:
+    """To check an export on, where no training crops are at hand."""
+    return np.random.default_rng(0).integers(256, size=(2, 192, 192, 3), dtype=np.uint8)
+
+
 def export_model(network: Network, card: ModelCard, crops: Array, folder: Path) -> ModelCard:
     """Write the model, once its ONNX form agrees with torch on `crops`, (count, rows, columns, 3) 8-bit."""
     model, merged = (_UltralyticsLayout(inference_form(network)).eval() for _ in range(2))

@@ -18,8 +18,9 @@ class Recipe:
     freeze_group_norm_from: float = 0.4  # share of the budget
     score_gain: float = 1.5
     crowd: float = 3  # in a patch with more ships than this, each counts for less
-    # The share of crops that are hulls on made-up water. With any, crops also get cloud, blur, collars and other tones.
-    open_sea: float = 0
+    any_sensor: bool = False  # crops also get cloud, blur, collars and other makers' tones
+    open_sea: float = 0  # with that, the share of crops that are real hulls on made-up water
+    quays: float = 0  # and at made-up quays
     mosaics: float = 0  # the share of crops made of four small ones, since most of a large one is empty water
     # For a model that must suit any imagery: add a second look, mine false alarms, and calibrate; keep no blend.
     general: bool = False
@@ -36,8 +37,19 @@ class Recipe:
 
 SCRATCH = Recipe("scratch")
 TUNE = replace(SCRATCH, name="tune", muon_rate=0.003, adam_rate=0.001, warm_up_steps=20, freeze_group_norm_from=0)
-GENERAL = replace(TUNE, name="general", muon_rate=0.005, adam_rate=0.002, open_sea=0.12, mosaics=0.5, general=True)
-GATE = Recipe("gate", batch=32, muon_rate=0.01, open_sea=0.15, echoes=4)
+GENERAL = replace(
+    TUNE,
+    name="general",
+    batch=32,
+    muon_rate=0.005,
+    adam_rate=0.002,
+    any_sensor=True,
+    open_sea=0.11,
+    quays=0.06,
+    mosaics=0.5,
+    general=True,
+)
+GATE = Recipe("gate", batch=32, muon_rate=0.01, any_sensor=True, open_sea=0.15, quays=0.04, echoes=4)
 PAPER = Recipe(
     "paper",
     crop_px=1024,

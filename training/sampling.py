@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-import cv2
 import numpy as np
 import shapely
 
-from ..engine.boxes import LENGTH, Array, corners, from_corners, half_axes
+from ..engine.boxes import LENGTH, Array, half_axes
 from ..engine.windows import Window
 from .appearance import add_lettering, coarsen, imitate_sensor, vary_appearance
-from .crops import OVERSIZE, SHORTEST_SHIP_PX, Crop, Spot, mosaic, paint, placement, visible_parts
+from .crops import OVERSIZE, Crop, Spot, log_uniform, mosaic, paint, placement
 from .recipes import Recipe
-from .sea import add_cloud, add_hull, water
+from .sea import add_cloud
+from .staging import Hull, Stage
 from .streaming import WorkingScene
 
 LARGE_SHIP_PX = 90
@@ -40,6 +40,7 @@ class CropSampler:
         self._by_ships = np.cumsum(_balanced(by_ships, [scene.kind for scene in scenes]))
         self._by_rejected = np.cumsum([len(scene.rejected) for scene in scenes])
         self._backgrounds = [(index, part) for index, scene in enumerate(scenes) for part in scene.background]
+        self._lands = [scene for scene in scenes if _has_no_ship(scene)]
         by_size = np.array([part.area**0.5 for _, part in self._backgrounds])
         self._by_size = np.cumsum(_balanced(by_size, [scenes[index].kind for index, _ in self._backgrounds]))
 
@@ -54,44 +55,44 @@ class CropSampler:
         return self._draw(self.recipe.crop_px, rng)
 
     def _draw(self, side_px: int, rng: np.random.Generator) -> Crop:
-        general = self.recipe.open_sea > 0
-        at_sea = general and rng.random() < self.recipe.open_sea
-        crop = self._at_sea(side_px, rng) if at_sea else self._from_scenes(side_px, rng)
-        if general and rng.random() < (0.35 if at_sea else 0.04):
+        varied, place = self.recipe.any_sensor, rng.random() if self.recipe.any_sensor else 1
+        if at_sea := place < self.recipe.open_sea:
+            crop = self._stage(side_px, rng).at_sea()
+        elif place < self.recipe.open_sea + self.recipe.quays and self._lands:
+            crop = self._stage(side_px, rng).at_quay(self._land(side_px, rng))
+        else:
+            crop = self._from_scenes(side_px, rng)
+        if varied and rng.random() < (0.35 if at_sea else 0.04):
             add_cloud(crop, rng)
-        if general and rng.random() < 0.1:
-            factor = rng.uniform(1.3, 2.3)
+        if varied and rng.random() < 0.12:
+            factor = log_uniform(1.3, 3.2, rng)
             crop.pixels = coarsen(crop.pixels, factor)
             crop.ignore(crop.boxes[:, LENGTH] < 3.5 * factor)
         crop.pixels = vary_appearance(crop.pixels, rng)
-        if general and rng.random() < 0.7:
+        if varied and rng.random() < 0.7:
             crop.pixels = imitate_sensor(crop.pixels, rng)
         crop.pixels[crop.owners < 0] = 0
         return crop
 
-    def _at_sea(self, side_px: int, rng: np.random.Generator) -> Crop:
-        crop, sea, shows = Crop.empty(side_px), water(side_px, rng), []
-        for _ in range(rng.integers(1 + side_px // 48)):
+    def _stage(self, side_px: int, rng: np.random.Generator) -> Stage:
+        def any_hull() -> Hull:
             index, number = self._any_ship(rng)
-            ship, source = self.scenes[index].boxes[number], Crop.empty(side_px)
-            spot = Spot(index, ship[:2], max(min(_log_uniform(6, 0.6 * side_px, rng) / ship[LENGTH], 0.8), 0.06))
-            matrix = placement(spot, rng.uniform(0.1, 0.9, 2) * side_px, rng.uniform(0, 2 * np.pi), flip=False)
-            box = from_corners(corners(ship[None]) @ matrix[:, :2].T + matrix[:, 2])
-            clear = np.hypot(*(crop.boxes - box)[:, :2].T) > (crop.boxes + box)[:, LENGTH] / 2
-            if clear.all() and SHORTEST_SHIP_PX <= box[0, LENGTH] <= self.recipe.longest_ship_px:
-                paint(source, self.scenes[index], spot, matrix, self.recipe.longest_ship_px)
-                shows.append(add_hull(sea, source.pixels, box[0], rng))
-                crop.boxes = np.concatenate([crop.boxes, box])
-                crop.labels = np.append(crop.labels, self.scenes[index].labels[number])
-        crop.pixels = cv2.GaussianBlur(sea, (0, 0), rng.uniform(0.3, 0.8)).clip(1, 255).astype(np.uint8)
-        crop.owners[:] = 0
-        crop.boxes = visible_parts(crop.boxes, crop.owners == 0)[0]
-        crop.ignore(~np.array(shows, bool))
-        return crop
+            return Hull(self.scenes[index], number)
+
+        return Stage(side_px, self.recipe.longest_ship_px, any_hull, rng)
+
+    def _land(self, side_px: int, rng: np.random.Generator) -> Array:
+        scene, crop = self._lands[rng.integers(len(self._lands))], Crop.empty(side_px)
+        size = np.array([scene.extent.width, scene.extent.height])
+        scale = max(log_uniform(0.35, 1, rng), side_px / size.min())
+        spot = Spot(0, size / 2 + rng.uniform(-0.5, 0.5, 2) * (size - side_px / scale), scale)
+        matrix = placement(spot, np.full(2, side_px / 2), rng.integers(4) * np.pi / 2, flip=False)
+        paint(crop, scene, spot, matrix, self.recipe.longest_ship_px)
+        return crop.pixels
 
     def _from_scenes(self, side_px: int, rng: np.random.Generator) -> Crop:
         crop, quarter = Crop.empty(side_px), side_px < self.recipe.crop_px
-        if self.recipe.open_sea and not quarter and rng.random() < COLLAR_SHARE:
+        if self.recipe.any_sensor and not quarter and rng.random() < COLLAR_SHARE:
             crop.owners[_collar(side_px, rng)] = COLLAR
         # Gaps are mostly filled with further patches. Some stay, to teach that black is no ship.
         for _ in range(MAX_PATCHES if rng.random() < 0.85 else 1):
@@ -118,11 +119,11 @@ class CropSampler:
             index = _weighted(self._by_rejected, rng)
             box = self.scenes[index].rejected[rng.integers(len(self.scenes[index].rejected))]
             fitting = min(1, (0.35 if quarter else 0.7) * self.recipe.longest_ship_px / box[LENGTH])
-            return Spot(index, box[:2], fitting * _log_uniform(0.75, 1.3, rng))
+            return Spot(index, box[:2], fitting * log_uniform(0.75, 1.3, rng))
         index, part = self._backgrounds[_weighted(self._by_size, rng)]
         first, last = np.reshape(part.bounds, (2, 2))
         points = first + rng.uniform(0.1, 0.9, (16, 2)) * (last - first)
-        scale = _log_uniform(0.7, 1.3, rng) if rng.random() < 0.65 else _log_uniform(0.1, 0.6, rng)
+        scale = log_uniform(0.7, 1.3, rng) if rng.random() < 0.65 else log_uniform(0.1, 0.6, rng)
         return Spot(index, points[shapely.distance(part, shapely.points(points)).argmin()], scale)
 
     def _any_ship(self, rng: np.random.Generator) -> tuple[int, int]:
@@ -138,7 +139,7 @@ class CropSampler:
 
     def _on_mistake(self, rng: np.random.Generator) -> Spot:
         spot = self.hard_spots[_weighted(self._by_mistake, rng)]
-        return spot._replace(scale=spot.scale * _log_uniform(0.85, 1.18, rng))
+        return spot._replace(scale=spot.scale * log_uniform(0.85, 1.18, rng))
 
     def _on_ship(self, rng: np.random.Generator) -> Spot:
         index, number = self._any_ship(rng)
@@ -153,12 +154,12 @@ class CropSampler:
         if length_px < LARGE_SHIP_PX:
             if choice < 0.15:
                 return 1.0
-            return _log_uniform(0.7, 1.5, rng) if choice < 0.8 else min(1.0, _log_uniform(3, 30, rng) / length_px)
+            return log_uniform(0.7, 1.5, rng) if choice < 0.8 else min(1.0, log_uniform(3, 30, rng) / length_px)
         if choice < 0.18:
-            return _log_uniform(0.8, 2.4, rng)
+            return log_uniform(0.8, 2.4, rng)
         if choice < 0.32:  # as a coarse sensor sees it, but not so small that a crop must read a whole scene
-            return max(_log_uniform(9, 36, rng) / length_px, 0.06)
-        return min(1.3, _log_uniform(36, self.recipe.longest_ship_px, rng) / length_px)
+            return max(log_uniform(9, 36, rng) / length_px, 0.06)
+        return min(1.3, log_uniform(36, self.recipe.longest_ship_px, rng) / length_px)
 
 
 class PatchSampler:
@@ -193,6 +194,11 @@ def _patches(extent: Window, side_px: int, overlap_px: int) -> list[Window]:
     return [Window(x, y, x + side_px, y + side_px) for y in starts(extent.height) for x in starts(extent.width)]
 
 
+def _has_no_ship(scene: WorkingScene) -> bool:
+    """Known of all its pixels, and none of them is held out."""
+    return not (len(scene.boxes) or scene.labelled_from_px) and scene.taught is None and scene.visible is None
+
+
 def _collar(side_px: int, rng: np.random.Generator) -> Array:
     """The empty edge of a scene. Roofs beside one are much like a ship beside dark water."""
     rows, columns = np.mgrid[:side_px, :side_px] / side_px - 0.5
@@ -210,7 +216,3 @@ def _balanced(weights: Array, kinds: Sequence[str]) -> Array:
 
 def _weighted(cumulative: Array, rng: np.random.Generator) -> int:
     return int(np.searchsorted(cumulative, rng.random() * cumulative[-1], side="right"))
-
-
-def _log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
-    return float(low * (high / low) ** rng.random())

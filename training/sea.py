@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import cv2
 import numpy as np
 
@@ -24,20 +26,51 @@ def water(side_px: int, rng: np.random.Generator) -> Array:
     return (colour + light[..., None]).astype(np.float32)
 
 
-def add_hull(sea: Array, source: Array, box: Array, rng: np.random.Generator) -> bool:
-    """Copy the ship in `box` from a picture of the same size, often with a wake. Returns whether it shows."""
-    rows, columns = np.ogrid[: len(sea), : len(sea)]
-    offsets = (columns + 0.5 - box[0] + 1j * (rows + 0.5 - box[1])) * np.exp(-1j * box[ANGLE]) * rng.choice([-1, 1])
-    along, across = offsets.real.astype(np.float32), np.abs(offsets.imag).astype(np.float32)
-    length, width = box[LENGTH], box[WIDTH]
-    if rng.random() < 0.55:
-        sea += (rng.uniform(170, 255) - sea) * _wake(along, across, length, width, rng)[..., None]
-    beam = width / 2 * (1 - np.abs(2 * along / length).clip(0, 1) ** rng.uniform(4, 10)) ** 0.5
-    opacity = np.minimum(beam + 0.6 - across, length / 2 + 0.5 - np.abs(along)).clip(0, 1)
-    paint = source * (rng.uniform(0.35, 0.8) if length > 16 and rng.random() < 0.3 else 1)
+def offsets_from(box: Array, side_px: int) -> tuple[Array, Array]:
+    """Of each pixel, along the box and across it."""
+    x, y = (np.arange(side_px, dtype=np.float32) + 0.5 - float(centre) for centre in box[:2])
+    cos, sin = math.cos(box[ANGLE]), math.sin(box[ANGLE])
+    return x * cos + y[:, None] * sin, y[:, None] * cos - x * sin
+
+
+def blend(picture: Array, paint: Array | float, opacity: Array) -> None:
+    picture += (paint - picture) * opacity.clip(0, 1).astype(np.float32)[..., None]
+
+
+def hull_opacity(box: Array, side_px: int, rng: np.random.Generator) -> Array:
+    """The box with its ends rounded, as the water in its corners must not come along."""
+    along, across = map(np.abs, offsets_from(box, side_px))
+    length, width = box[LENGTH : WIDTH + 1].tolist()
+    beam = width / 2 * (1 - (2 * along / length).clip(0, 1) ** rng.uniform(4, 10)) ** 0.5
+    opacity: Array = np.minimum(beam + 0.6 - across, length / 2 + 0.5 - along).clip(0, 1)
+    return opacity
+
+
+def add_hull(sea: Array, paint: Array, opacity: Array) -> bool:
+    """Returns whether it shows."""
     change = (paint - sea) * opacity[..., None]
     sea += change
     return bool(np.abs(change).sum() > FAINTEST * 3 * opacity.sum())
+
+
+def add_wake(sea: Array, box: Array, rng: np.random.Generator) -> None:
+    """The foam astern, and the two waves that spread from the bow. A fast boat's foam is as bright as its hull.
+
+    A label has no bow, so either end of a hull may get it.
+    """
+    along, across = offsets_from(box, len(sea))
+    across, (length, width) = np.abs(across), box[LENGTH : WIDTH + 1].tolist()
+    fast = rng.random() < (0.45 if length < 30 else 0.12)
+    astern, reach = (-along - 0.4 * length).clip(min=0), length * math.exp(rng.uniform(-0.3 if fast else -1, 1.8))
+    breadth = width * rng.uniform(0.25, 0.9 if fast else 0.6) + astern * rng.uniform(0, 0.07)
+    strength = rng.uniform(0.6, 1.2) if fast else rng.uniform(0.15, 0.95)
+    foam = np.exp(-((across / breadth) ** 2) - astern / reach) * (astern > 0) * strength
+    behind = (rng.uniform(0.1 if fast else 0.4, 0.5) * length - along).clip(min=0)
+    crest = (across - 0.3 * width - behind * rng.uniform(0.1, 0.35)) / (0.7 + (0.25 if fast else 0.12) * width)
+    fading = length * rng.uniform(0.3, 1.5) if fast else reach
+    waves = np.exp(-(crest**2) - behind / fading) * (behind > 0) * (rng.random() if fast else rng.random() ** 2 * 0.7)
+    texture = 1 + rng.uniform(0.1, 0.45) * _streaks(len(sea), 2, 1, rng)
+    blend(sea, rng.uniform(170, 255), (foam + waves) * texture)
 
 
 def add_cloud(crop: Crop, rng: np.random.Generator) -> None:
@@ -49,19 +82,6 @@ def add_cloud(crop: Crop, rng: np.random.Generator) -> None:
     crop.pixels = (pixels + (rng.uniform(190, 255) - pixels) * opacity[..., None]).astype(np.uint8)
     x, y = crop.boxes[:, :2].astype(int).clip(0, len(opacity) - 1).T
     crop.ignore(opacity[y, x] > HIDDEN)
-
-
-def _wake(along: Array, across: Array, length: float, width: float, rng: np.random.Generator) -> Array:
-    """The opacity of the foam astern, and of the two waves that spread from the bow."""
-    astern, reach = (-along - 0.4 * length).clip(min=0), length * np.exp(rng.uniform(-1, 1.8))
-    breadth = width * rng.uniform(0.25, 0.6) + astern * rng.uniform(0, 0.07)
-    foam = np.exp(-((across / breadth) ** 2) - astern / reach) * (astern > 0) * rng.uniform(0.15, 0.95)
-    behind = (0.45 * length - along).clip(min=0)
-    crest = across - 0.3 * width - behind * rng.uniform(0.1, 0.35)
-    waves = np.exp(-((crest / (0.7 + 0.12 * width)) ** 2) - behind / reach) * (behind > 0) * rng.random() ** 2 * 0.7
-    texture = 1 + rng.uniform(0.1, 0.45) * _streaks(len(along), 2, 1, rng)
-    opacity: Array = ((foam + waves) * texture).clip(0, 1)
-    return opacity
 
 
 def _streaks(side_px: int, size_px: float, elongation: float, rng: np.random.Generator) -> Array:

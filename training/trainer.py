@@ -71,6 +71,13 @@ def choose_device(wanted: str) -> torch.device:
     return torch.device("cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu")
 
 
+def fast_precision(device: torch.device) -> torch.dtype | None:
+    """16 bits, where the hardware has them. A CPU that emulates them is far slower than in 32."""
+    if device.type == "cuda":
+        return torch.float16
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None
+
+
 class Trainer(Generic[Trained]):
     def __init__(
         self, network: Trained, scenes: Sequence[WorkingScene], recipe: Recipe, device: torch.device, seed: int
@@ -83,6 +90,7 @@ class Trainer(Generic[Trained]):
         self.parameters = [weights for weights in network.parameters() if weights.requires_grad]
         self._class_counts = np.sum([scene.class_counts for scene in scenes], 0).tolist()
         self.optimizers = _optimizers(network, self.parameters, recipe, len(self._class_counts) > 1)
+        self.precision = fast_precision(device)
         self.scaler = torch.GradScaler(device.type, init_scale=1024, enabled=device.type == "cuda")
         # Layers this small spread badly over cores; half a batch on each half of them is faster.
         self._threads = 1 if device.type == "cuda" else min(CPU_SHARDS, torch.get_num_threads())
@@ -101,7 +109,7 @@ class Trainer(Generic[Trained]):
         started = time.monotonic() - self.progress.seconds
         save_at, step_seconds = time.monotonic() + CHECKPOINT_SECONDS, 0.0
         try:
-            with ThreadPoolExecutor(self._threads) as learners, ThreadPoolExecutor(threads) as readers:
+            with _pool(self._threads, threads // self._threads) as learners, _pool(threads, 1) as readers:
                 while self.progress.spent(budget) + step_seconds / budget.seconds < 1:
                     self._schedule(self.progress.spent(budget))
                     self._step(self._learn(learners, readers))
@@ -146,7 +154,7 @@ class Trainer(Generic[Trained]):
 
     def _gradients(self, crops: Sequence[Crop]) -> Shard:
         images = torch.from_numpy(np.stack([crop.pixels for crop in crops])).to(self.device).permute(0, 3, 1, 2) / 255
-        with torch.autocast(self.device.type, torch.float16, enabled=self.scaler.is_enabled()):
+        with torch.autocast(self.device.type, self.precision, enabled=self.precision is not None):
             if isinstance(self.network, Gate):
                 total, mistakes = gate_loss(self.network, images, crops)
             else:
@@ -190,6 +198,16 @@ class Trainer(Generic[Trained]):
         checkpoint.restore([self.network, self.average, *self.optimizers])
         self.progress = Progress(**notes["progress"])
         self.sampler.remember_mistakes([Spot(scene, np.array(point), *rest) for scene, point, *rest in notes["spots"]])
+
+
+def _pool(workers: int, threads_each: int) -> Executor:
+    """OpenMP's limit is each thread's own. Without one, numpy and OpenCV start teams that spin on the other cores."""
+
+    def limit() -> None:
+        torch.get_num_threads()  # or torch would set its own limit later, to whichever was given last
+        torch.set_num_threads(threads_each)
+
+    return ThreadPoolExecutor(workers, initializer=limit)
 
 
 def _optimizers(

@@ -25,12 +25,12 @@ from ..engine.protocol import Answer, Note, Report
 from ..engine.scales import finest_scale
 from ..engine.training_jobs import DEFAULT_MINUTES, REPORT_FILE, FinetuneJob
 from .base import Base
-from .blending import TUNED_SHARE, halfway, tuned_is_clearly_better
-from .calibration import calibrated, reliability
+from .blending import TUNED_SHARE, blended, tuned_is_clearly_better
+from .calibration import calibrated_on, reliability
 from .course import Course
 from .export import export_model
 from .gating import LOST_OF_NEW, gate_threshold
-from .mining import fully_labelled, with_false_alarms
+from .mining import with_false_alarms
 from .networks.network import Network
 from .report import Scored, write_report
 from .sampling import PatchSampler
@@ -44,7 +44,6 @@ UNSCORED_CONFIDENCE = 0.5
 LEAST_TRAINING_SHARE = 0.4  # of the budget, however long the rest takes
 FINISHING_SECONDS = 7  # to export and to write the report
 TRIAL_SECONDS = 2  # of searching with an untrained network, to tell how long scoring will take
-CALIBRATED_PX = 150e6
 SCORING_MARGIN = 1.2
 SEEN_BEFORE = (
     "The base was tuned on this imagery and may have learnt the held-out ships, so these scores are too high. "
@@ -124,24 +123,22 @@ class Tuning:
         """Export the tuned network, or its blend with the base, to the workspace."""
         if self.recipe.general or not self.base.card:
             return self._scored(tuned, card, crops, self.workspace)
-        blend = halfway(self.base.network(card.classes), tuned)
+        blend = blended(self.base.network(card.classes), tuned, TUNED_SHARE)
         blend_card = replace(card, training={**card.training, "tuned_share": TUNED_SHARE})
-        blend_card, blended = self._scored(blend, blend_card, crops, self.workspace)
-        if before and blended:
+        blend_card, halfway = self._scored(blend, blend_card, crops, self.workspace)
+        if before and halfway:
             card, whole = self._scored(tuned, card, crops, spare := self.workspace / "tuned")
-            if whole and tuned_is_clearly_better(before, blended, whole):
+            if whole and tuned_is_clearly_better(before, halfway, whole):
                 _move_files(NETWORK_FILES, spare, self.workspace)
                 return card, whole
-        return blend_card, blended
+        return blend_card, halfway
 
     def _scored(self, network: Network, card: ModelCard, crops: Array, folder: Path) -> tuple[ModelCard, Scored | None]:
         card = export_model(network, card, crops, folder)
         if card.gate_threshold and self.base.folder:
             shutil.copy(self.base.folder / GATE_FILE, folder)
         if self.recipe.general:
-            self.report(Note("Calibrating the confidence on some of the training imagery"))
-            some = [self.course.training[index] for index in fully_labelled(self.course.training, CALIBRATED_PX)]
-            card = calibrated(card, search_scenes(some, OnnxDetector(str(folder), self.job.device), self.report, 0.1))
+            card = calibrated_on(self.course.training, OnnxDetector(str(folder), self.job.device), self.report)
             write_card(card, folder / CARD_FILE)
         if not self.course.held_out:
             return card, None
@@ -228,6 +225,7 @@ class Tuning:
                 "crops": progress.steps * self.recipe.batch,
                 "minutes": round(progress.seconds / 60, 1),
                 "device": trainer.device.type,
+                "precision": str(trainer.precision or torch.float32).removeprefix("torch."),
                 "seed": self.seed,
                 "identity": self.identity,
                 **trainer.average.findings(),

@@ -141,7 +141,7 @@ class _Sifting:
                 )
             report(Note(f"{name}: left out a few rows whose {what} cannot be read, such as '{example}'.", warning=True))
         if not self._kept:
-            raise AisError(f"{name} holds no position report. Download it again, or leave it out.")
+            raise AisError(f"{name} holds no position report. Check that it has rows, with positions in degrees.")
         order = self._order(date_order)
         seen, rows = pl.concat(self._seen)[order].drop_nulls().sort(), pl.concat(self._kept)
         # A time without its seconds is, at a guess, in the middle of its minute.

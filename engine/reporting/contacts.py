@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from ..errors import OptionError, OutputError
 from ..gdal_session import failing_as
 from ..georef import area_km2
 from ..ground import degrees_from_north
+from ..identity import IMAGERY_ID, searched_as
 from ..journal import WRITE_REMEDY
 from ..pages import render
 from ..protocol import (
@@ -26,7 +27,6 @@ from ..protocol import (
     ReportJob,
     Working,
     Written,
-    raster_name,
     rendering_of,
 )
 from ..schema import Row
@@ -50,7 +50,9 @@ def write_report(job: ReportJob, report: Report) -> None:
         raise OutputError(f"{output} already exists. Choose another output, or allow overwriting.")
     ships = ShipsOnMap(job.ships, MOST_SHIPS, job.origin)
     groups, vessels = ships.by_source(), ships.beside(UNDETECTED_LAYER)
-    rasters, scenes = _rasters(job.rasters, list(groups), Path(ships.file).parent), []
+    identities = dict.fromkeys(groups, "")
+    identities |= {values["source"]: values.get(IMAGERY_ID) or "" for _, values in ships.searches}
+    rasters, scenes = _rasters(job.rasters, identities, Path(ships.file).parent), []
     side_px = int(np.clip(math.sqrt(OVERVIEW_PIXELS / max(len(groups), 1)), 300, 1400))
     for source, rows in groups.items():
         mine = [vessel for vessel in vessels if (vessel.values.get("source") or "") == source]
@@ -82,16 +84,20 @@ def write_report(job: ReportJob, report: Report) -> None:
     report(Written(str(output), len(contacts)))
 
 
-def _rasters(given: Sequence[str], sources: Sequence[str], folder: Path) -> dict[str, list[str]]:
-    """For each image: the raster given under its name, or else the one of that name beside the layer."""
-    if len(sources) == 1 and given:
-        return {sources[0]: list(given)}
-    if strays := [path for path in given if not {path, raster_name(path)} & set(sources)]:
-        raise OptionError(f"{strays[0]} is not one of the images that were searched. Leave it out.")
-    # The name comes from the layer, so it may lead to nothing but a file in that folder.
-    beside = {source: [str(folder / source)] for source in sources if source and source == Path(source).name}
-    beside = {source: paths for source, paths in beside.items() if source != ".." and Path(paths[0]).exists()}
-    return {s: [path for path in given if s in (path, raster_name(path))] or beside.get(s, []) for s in sources}
+def _rasters(given: Sequence[str], identities: Mapping[str, str], folder: Path) -> dict[str, list[str]]:
+    """For each image: the raster given for it, or else the one of its name beside the layer."""
+    rasters: dict[str, list[str]] = {source: [] for source in identities}
+    for path in given:
+        names = searched_as(path, identities)
+        if names is None or not (names or len(rasters) == 1):
+            raise OptionError(f"{path} is not one of the images that were searched, whatever its name. Leave it out.")
+        rasters[(names or list(rasters))[0]].append(path)
+    for source, paths in rasters.items():
+        # The name comes from the layer, so it may lead to nothing but a file in that folder.
+        is_beside = source not in ("", "..") and source == Path(source).name and (folder / source).exists()
+        if not paths and is_beside and searched_as(str(folder / source), identities) == [source]:
+            paths.append(str(folder / source))
+    return rasters
 
 
 def _scene(

@@ -38,8 +38,9 @@ class BatchAlgorithm(Algorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Searches a list of layers, or a folder and its subfolders, and writes one layer of ships in the first "
-            "raster's CRS. The summary has a row for each raster: its ships, the area searched, or why it failed.\n"
+            "Searches a list of layers, or a folder and its subfolders, and writes one layer of ships: in the first "
+            "raster's CRS, or in WGS 84 if they lie far apart. The summary has a row for each raster: its ships, the "
+            "area searched, or why it failed.\n"
             "From a folder it takes TIFF, JPEG 2000, NITF, IMG, JPEG and PNG files and Sentinel-2 .SAFE products, "
             "or whatever matches the pattern.\n"
             "A raster that fails does not stop the rest. A cancelled run carries on when it is run again with the "

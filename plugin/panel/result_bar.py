@@ -15,6 +15,7 @@ from qgis.PyQt.QtWidgets import QComboBox, QFileDialog, QLabel, QSlider, QWidget
 from ...engine.errors import ShipDetectorError
 from ...engine.protocol import FILE_FORMATS
 from ..branding import tr
+from ..review.edits import EditWatcher
 from ..review.links import result_path
 from ..review.result import ShipResult
 from .plots import LengthHistogram
@@ -30,6 +31,7 @@ class ResultBar(QWidget):
         super().__init__(visible=False)
         self.result: ShipResult | None = None
         self.run: Run | None = None
+        self._watchers: dict[str, EditWatcher] = {}
         self.layers = narrow(QComboBox(toolTip=tr("The result to review")))
         tip = tr("Save the ships that are counted here in another file or format")
         self.export_button = button(tr("Export…"), "/mActionFileSaveAs.svg", self._export, tip)
@@ -72,13 +74,24 @@ class ResultBar(QWidget):
         QgsProject.instance().layersAdded.disconnect(self._list)
         QgsProject.instance().layerWillBeRemoved[str].disconnect(self._unlist)
         self.layers.clear()
+        while self._watchers:
+            self._watchers.popitem()[1].close()
 
     def _list(self, layers: list[QgsMapLayer]) -> None:
         for layer in filter(result_path, layers):
+            self._watchers[layer.id()] = EditWatcher(layer, self._adopt)
             self.layers.addItem(layer.name(), layer.id())
 
     def _unlist(self, layer_id: str) -> None:
         self.layers.removeItem(self.layers.findData(layer_id))
+        if watcher := self._watchers.pop(layer_id, None):
+            watcher.close()
+
+    def _adopt(self, layer: QgsVectorLayer, classed: set[int], shaped: set[int]) -> None:
+        """The result that was edited becomes the one at hand."""
+        self.layers.setCurrentIndex(self.layers.findData(layer.id()))
+        if self.result:
+            self.result.adopt(classed, shaped)
 
     def _open_chosen(self) -> None:
         layer = QgsProject.instance().mapLayer(self.layers.currentData() or "")

@@ -46,6 +46,7 @@ class ReviewTab(QWidget):
         if result:
             result.reloaded.connect(self._arrange)
             result.changed.connect(self._show_change)
+            result.reshaped.connect(self._redraw_chips)
             if self.isVisible():
                 self._enter()
 
@@ -144,12 +145,13 @@ class ReviewTab(QWidget):
 
     def _show_hint(self) -> None:
         clicks, ships = self.map.tool.clicks, self.result.ships if self.result else {}
+        ship = ships.get(self.gallery.current() or 0) or next(iter(ships.values()), None)  # a hidden gallery lags
         self.draw.setChecked(clicks is not None)
         if not self.result:
             self.hint.say(tr("Detect ships first, or add a result to the project."))
         elif clicks is not None:
             self.hint.say((tr("Click the bow."), tr("Click the stern."), tr("Click the ship's side."))[clicks])
-        elif ships and not self.result.imagery(ships[self.gallery.current() or next(iter(ships))].source):
+        elif ship and not self.result.imagery(ship.source):
             self.hint.say(tr("Add the imagery to the project to see the ships."))
         else:
             self.hint.say(tr("← → to step. Drag the white box to fix it."))

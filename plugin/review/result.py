@@ -13,7 +13,7 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ...engine.errors import OutputError, ShipDetectorError
 from ...engine.protocol import PLAIN_CLASS, SHIPS_LAYER
-from ...engine.review import ACCEPTED, Change, Review, Ship
+from ...engine.review import Change, Review, Ship
 from ..branding import tr
 from .hull import Hull
 from .links import imagery_of, is_temporary, result_names
@@ -22,6 +22,7 @@ from .links import imagery_of, is_temporary, result_names
 class ShipResult(QObject):
     reloaded = pyqtSignal()  # ships came or went
     changed = pyqtSignal()  # some ships did; none came or went
+    reshaped = pyqtSignal()  # some ships were, with QGIS's own tools
     failed = pyqtSignal(str)
 
     def __init__(self, layer: QgsVectorLayer, path: str) -> None:
@@ -31,20 +32,11 @@ class ShipResult(QObject):
         self.lowest = 1.0
         self.locked = False  # while a search is being saved in it
         self._changes: list[Change] = []
-        self._edited: set[int] = set()
         self._read()
-        self._connections = (
-            (layer.committedAttributeValuesChanges, self._note_attributes),
-            (layer.committedGeometriesChanges, self._note_geometries),
-            (layer.afterCommitChanges, self._edited_elsewhere),
-            (layer.subsetStringChanged, self.reload),
-        )
-        for signal, slot in self._connections:
-            signal.connect(slot)
+        layer.subsetStringChanged.connect(self.reload)
 
     def close(self) -> None:
-        for signal, slot in self._connections:
-            signal.disconnect(slot)
+        self.layer.subsetStringChanged.disconnect(self.reload)
 
     @property
     def partly_searched(self) -> bool:
@@ -109,14 +101,23 @@ class ShipResult(QObject):
         return bool(fids) and self._change(lambda: self._review.classify(fids, name), fids) is not None
 
     def reshape(self, fid: int, hull: Hull) -> None:
-        values = self._measured(hull)[1]
+        values = self._described(hull)[0]
         self._change(lambda: self._review.reshape(fid, bytes(hull.outline().asWkb()), values), [fid])
 
     def add(self, hull: Hull) -> int | None:
-        search, measured = self._measured(hull)
-        values = {**measured, "class": PLAIN_CLASS, "source": search["source"], "acquired": search["acquired"] or None}
-        change = self._change(lambda: self._review.add(bytes(hull.outline().asWkb()), values))
+        measurements, defaults = self._described(hull)
+        change = self._change(lambda: self._review.add(bytes(hull.outline().asWkb()), measurements | defaults))
         return change.fids[0] if change else None
+
+    def adopt(self, classed: set[int], shaped: set[int]) -> None:
+        """Edits made with QGIS's own tools. As in the panel, to correct a ship is to accept it."""
+        self.reload()
+        described = {fid: self._described(hull) for fid in shaped if (hull := self.hull(fid))}
+        if classed or shaped:
+            self._change(lambda: self._review.adopt([*classed, *shaped], described))
+        if shaped:
+            self.reshaped.emit()
+        self._changes.clear()  # undoing them could undo that edit too
 
     def mark_reviewed(self, area: QgsGeometry) -> bool:
         source = self.search_at(area.boundingBox().center())["source"]
@@ -133,12 +134,14 @@ class ShipResult(QObject):
         self.reload() if hidden else self._refresh(fids)
         return fids
 
-    def _measured(self, hull: Hull) -> tuple[dict[str, Any], dict[str, float | None]]:
+    def _described(self, hull: Hull) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Its measurements, and the other fields of a new ship there."""
         search = self.search_at(hull.frame.on_map(hull.centre))
         raster, units = self.imagery(search["source"]), None
         if raster and raster.width() and raster.crs() == self.layer.crs():
             units = raster.rasterUnitsPerPixelX(), raster.rasterUnitsPerPixelY()
-        return search, hull.upright().measurements(float(search["pixel_size_m"] or 0), units)
+        defaults = {"class": PLAIN_CLASS, "source": search["source"], "acquired": search["acquired"] or None}
+        return hull.upright().measurements(float(search["pixel_size_m"] or 0), units), defaults
 
     def _read(self) -> None:
         contents = self._review.read(self.layer.subsetString())
@@ -194,21 +197,6 @@ class ShipResult(QObject):
     def _redraw(self) -> None:
         self.layer.reload()
         self.layer.triggerRepaint()
-
-    def _note_attributes(self, _: str, changes: dict[int, dict[int, Any]]) -> None:
-        kind, status = map(self.layer.fields().lookupField, ("class", "status"))
-        self._edited.update(fid for fid, values in changes.items() if kind in values and status not in values)
-
-    def _note_geometries(self, _: str, changes: dict[int, QgsGeometry]) -> None:
-        self._edited.update(changes)
-
-    def _edited_elsewhere(self) -> None:
-        self.reload()
-        # As in the panel, to correct a ship is to accept it, or the next search would replace it.
-        corrected = [fid for fid in self._edited if fid in self.ships and self.ships[fid].status == "unreviewed"]
-        self.decide(corrected, ACCEPTED)
-        self._edited.clear()
-        self._changes.clear()  # undoing them could undo that edit too
 
 
 def geometry_of(wkb: bytes) -> QgsGeometry:

@@ -264,6 +264,20 @@ def edit_in_the_form(dock):
     assert result.layer.commitChanges() and list(having("accepted")) == [fid]
 
 
+def split_in_another_result(dock):
+    layer, fid = dock.bar.result.layer, max(having("unreviewed"), key=lambda fid: on_disk()[fid]["length_m"])
+    hull, before = dock.bar.result.hull(fid), on_disk()
+    dock.bar.layers.setCurrentIndex(0)
+    layer.startEditing()
+    layer.selectByIds([fid])
+    layer.splitFeatures([hull.frame.on_map(hull.centre + side * hull.abeam) for side in (-2, 2)])
+    assert layer.commitChanges() and dock.bar.result.layer is layer
+    halves = [ship for each, ship in on_disk().items() if ship != before.get(each)]
+    assert [ship["status"] for ship in halves] == ["accepted"] * 2
+    assert all(abs(ship["length_m"] - before[fid]["length_m"] / 2) < 0.1 for ship in halves), halves
+    layer.removeSelection()
+
+
 def manage_models(dock):
     open_tab(MODELS)
     tab = dock.models
@@ -329,6 +343,7 @@ def search_areas(dock):
         form.bands.setText(bands)
         click(tab.detect_button)
         assert detected() == "No result" and message in tab.alert.text() and len(on_disk()) == counts[4]
+    split_in_another_result(dock)
     dock.bar.layers.setCurrentIndex(0)
     assert decisions()
 

@@ -16,6 +16,7 @@ from ...engine.errors import LayerError
 from ...engine.gdal_session import configure_gdal, failing_as
 from ...engine.georef import on_earth, reprojection
 from ...engine.grid import Grid
+from ...engine.identity import IMAGERY_ID, searched_as
 from ...engine.protocol import CANDIDATES_LAYER, REVIEWED_LAYER, SEARCHED_LAYER, SHIPS_LAYER, raster_name
 from ...engine.raster import Raster
 from ...engine.vectors import check_placeable, open_layer, record_file, result_file, to_shapely
@@ -23,6 +24,7 @@ from .classes import spelling_key, tidy
 from .fitting import is_keel, separate_ships, usual_beam_px
 
 MOST_FEATURES = 2_000_000
+MOST_OVERLAP = 1.5
 BEAM_FIELDS = ("width_m", "beam_m", "beam", "width")
 
 
@@ -81,6 +83,7 @@ class ShipLayer:
             file, is_ships = result_file(dataset, layer, origin)
             self._areas = _areas_of(file) if is_ships else {}
         self._file = file
+        self._names: dict[str, list[str]] = {}  # under which each raster was searched
         shapes = self.table.shapes
         self.drawn = (shapely.get_dimensions(shapes) > 0) & ~shapely.is_empty(shapes)
         self._tree = shapely.STRtree([shape if drawn else None for shape, drawn in zip(shapes, self.drawn)])
@@ -132,9 +135,38 @@ class ShipLayer:
 
     def _rows_of(self, raster: Raster, table: Table) -> Array:
         """In a result of several rasters, which may show one place on other days, the rows that are not another's."""
-        names = [raster_name(raster.source), raster.source]
-        named = any(np.isin(each.sources, names).any() for each in (self.table, *self._areas.values()))
-        return np.isin(table.sources, [*names, ""]) if named else np.ones(len(table.shapes), bool)
+        if raster.source not in self._names:
+            self._names[raster.source] = self._names_of(raster)
+        names = self._names[raster.source]
+        return np.isin(table.sources, [*names, ""]) if names else np.ones(len(table.shapes), bool)
+
+    def _names_of(self, raster: Raster) -> list[str]:
+        identities = dict.fromkeys(self.table.sources.tolist(), "")
+        if (searched := self._areas.get(SEARCHED_LAYER)) is not None:
+            identities.update(zip(searched.sources.tolist(), searched.texts(IMAGERY_ID).tolist()))
+        identities.pop("", None)
+        if (names := searched_as(raster.source, identities)) is None:
+            raise LayerError(
+                f"{self.source} is of another image named {raster_name(raster.source)}. Give the one that was "
+                "searched; or if this one shows the same ships in the same places, rename it."
+            )
+        has_pixels = bool(raster.dataset.GetFileList())  # and is not a blank frame
+        if not names and searched is not None and has_pixels and _searched_twice(searched, raster):
+            raise LayerError(
+                f"{self.source} holds several images of this place, and {raster_name(raster.source)} is none of them. "
+                "Give one that was searched."
+            )
+        return names
+
+
+def _searched_twice(searched: Table, raster: Raster) -> bool:
+    """As on two days. Tiles of one scene overlap only a little."""
+    with raster.reading():
+        areas = [
+            shapes_in_pixels(list(filter(None, searched.shapes[searched.sources == name])), searched.crs, raster)
+            for name in set(searched.sources)
+        ]
+    return bool(shapely.area(areas).sum() > MOST_OVERLAP * shapely.union_all(areas).area)
 
 
 def _has_rows(dataset: gdal.Dataset, name: str) -> bool:
