@@ -64,6 +64,7 @@ class FinetuneJob(LabelledJob):
     base: str | None = None  # a model or an architecture
     from_scratch: bool = False
     connection: str | None = None  # to add to the base
+    teacher: str | None = None  # a model whose answers are learnt beside the labels
     recipe: str | None = None
     minutes: float | None = None
     steps: int | None = None

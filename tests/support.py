@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 import pytest
 import shapely
+import torch
 from osgeo import gdal, gdal_array, ogr
 
 from ship_detector.engine import boxes as geometry
@@ -21,6 +22,7 @@ from ship_detector.engine.grid import Grid
 from ship_detector.engine.pipeline import run_job
 from ship_detector.engine.protocol import Failure, Job, Note, Settings
 from ship_detector.engine.schema import read_rows
+from ship_detector.training.batch import Batch
 from ship_detector.training.scenes import Scene
 from ship_detector.training.streaming import TileCache, WorkingScene
 
@@ -80,6 +82,13 @@ def scene_of(ships, pixels=None, **options):
 
 def working(scene, scale=1, classes=("ship",), room=1e8):
     return WorkingScene(scene, scale, classes, TileCache(room))
+
+
+def scene_point(crop, x, y):
+    """Where a mistake at this point of the crop would be replayed."""
+    one = torch.ones(1, 1)
+    ((_, *point, _, _, _),) = Batch.of([crop]).worst_spots(one.new_tensor([[x, y]]), one, one, 0)
+    return np.array(point)
 
 
 def on_map(shape, place=UTM):

@@ -15,6 +15,7 @@ from ship_detector.engine.detectors.onnx import OnnxDetector
 from ship_detector.engine.metrics import Comparison
 from ship_detector.training import gate as gate_command
 from ship_detector.training.appearance import imitate_sensor
+from ship_detector.training.batch import Batch
 from ship_detector.training.calibration import calibrated
 from ship_detector.training.checkpoint import Checkpoint
 from ship_detector.training.crops import Crop, mosaic
@@ -31,7 +32,7 @@ from ship_detector.training.sampling import CropSampler
 from ship_detector.training.staging import Hull, Stage
 from ship_detector.training.synthetic import draw_harbour
 from ship_detector.training.trainer import Budget, Trainer
-from support import BrightnessDetector, paint, scene_of, working
+from support import BrightnessDetector, paint, scene_of, scene_point, working
 
 SHIPS = np.array([[150, 150, 60, 16, 0.5], [450, 300, 30, 10, 2], [700, 550, 100, 20, 1]], float)
 
@@ -118,7 +119,7 @@ def test_a_mosaic_keeps_labels_on_their_ships_and_knows_where_each_part_came_fro
     placed = [(crop, box) for crop in map(sampler.draw, range(10)) for box in crop.boxes if box[3] > 6]
     assert len({(x > 96, y > 96) for _, (x, y, *_) in placed}) == 4
     for crop, (x, y, *_) in placed:
-        assert shapely.intersects_xy(polygons(SHIPS), *crop.spot_at(int(x), int(y)).point).any()
+        assert shapely.intersects_xy(polygons(SHIPS), *scene_point(crop, x, y)).any()
         assert crop.pixels[int(y), int(x)].mean() > np.median(crop.pixels[crop.owners == crop.owners[int(y), int(x)]])
 
 
@@ -129,7 +130,7 @@ def test_a_crowded_quarter_does_not_lessen_the_weight_of_the_others():
     quarters[0].boxes = np.array([[8 + 10 * place, 48, 30, 8, np.pi / 2] for place in range(9)])
     quarters[0].labels = np.zeros(9, int)
     predictions = build_network(DEFAULT_MODEL)(torch.rand(1, 3, 192, 192))
-    weights = detection_loss(predictions, [mosaic(quarters)], GENERAL).taught[0]
+    weights = detection_loss(predictions, Batch.of([mosaic(quarters)]), GENERAL).targets.taught[0]
     crowded = (predictions.anchors < 96).all(1)
     assert weights[crowded].max() < 0.5 and weights[~crowded].min() == 1
 

@@ -17,6 +17,7 @@ from ship_detector.engine.levels import Level
 from ship_detector.engine.windows import Window
 from ship_detector.training import crops
 from ship_detector.training.base import Base
+from ship_detector.training.batch import Batch
 from ship_detector.training.checkpoint import Checkpoint
 from ship_detector.training.loss import detection_loss
 from ship_detector.training.networks.registry import build_network
@@ -25,7 +26,7 @@ from ship_detector.training.recipes import PAPER, SCRATCH
 from ship_detector.training.sampling import CropSampler, PatchSampler
 from ship_detector.training.synthetic import draw_harbour
 from ship_detector.training.trainer import Budget, Trainer
-from support import BrightnessDetector, paint, scene_of, working
+from support import BrightnessDetector, paint, scene_of, scene_point, working
 
 SHIP = np.array([[300.0, 200, 90, 24, 0.5]])
 QUICK = replace(SCRATCH, batch=4, crop_px=96, warm_up_steps=1)
@@ -39,13 +40,13 @@ def crop_of(ships, target=(96, 96), scale=1, angle=0, flip=False, names=("ship",
     return crop
 
 
-@given(st.floats(0.3, 1.6), st.floats(0, 7), st.booleans())
-def test_labels_follow_the_pixels(scale, angle, flip):
-    crop = crop_of(SHIP, scale=scale, angle=angle, flip=flip)
+@given(st.floats(0.3, 1.6), st.floats(0, 7), st.booleans(), st.integers(0, crops.TURNS - 1))
+def test_labels_follow_the_pixels(scale, angle, flip, turn):
+    crop = crop_of(SHIP, (88, 102), scale, angle, flip).turned(turn)
     drawn = BrightnessDetector().detect(crop.pixels, 0)["box"]
     assert iou(crop.boxes, drawn)[0] > 0.8
     assert crop.boxes[0, :2] == pytest.approx(drawn[0, :2], abs=0.8)
-    assert crop.spot_at(96, 96).point == pytest.approx(SHIP[0, :2], abs=3)
+    assert scene_point(crop, *crop.boxes[0, :2]) == pytest.approx(SHIP[0, :2], abs=3)
 
 
 @given(st.sampled_from([0.5, 1, 2]), st.lists(st.integers(0, 340), min_size=4, max_size=4), st.booleans())
@@ -71,7 +72,7 @@ def score_gradient_at(crop, point, classes=1):
     """Above 0 if the loss teaches "background" there, and below 0 if it teaches "ship"."""
     torch.manual_seed(0)
     predictions = build_network(DEFAULT_MODEL, classes)(torch.from_numpy(crop.pixels).permute(2, 0, 1)[None] / 255)
-    (gradient,) = torch.autograd.grad(detection_loss(predictions, [crop], SCRATCH)[0], predictions.logits)
+    (gradient,) = torch.autograd.grad(detection_loss(predictions, Batch.of([crop]), SCRATCH)[0], predictions.logits)
     return gradient[0, (predictions.anchors - torch.tensor(point)).norm(dim=1) < 7].sum(0).squeeze().tolist()
 
 
@@ -91,9 +92,7 @@ def test_a_stretch_of_deck_with_neither_end_is_no_target():
 
 def test_a_mistake_on_a_long_ship_is_not_replayed_in_a_quarter():
     sampler = CropSampler([working(scene_of(SHIP))], replace(SCRATCH, mosaics=1), 0)
-    sampler.remember_mistakes(
-        [crops.Spot(0, np.array([x, 500]), 1, 1, length) for x, length in ((100, 30), (700, 150))]
-    )
+    sampler.remember_mistakes(np.array([[0, 100, 500, 1, 1, 30], [0, 700, 500, 1, 1, 150]]))
     points = {tuple(spot.point) for number in range(15) for spot, _ in sampler.draw(number).patches.values()}
     assert (100, 500) in points and (700, 500) not in points
 

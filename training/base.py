@@ -56,6 +56,18 @@ class Base:
         build_network(architecture := f"{self.architecture}+{connection.lower().lstrip('+')}")
         return replace(self, architecture=architecture)
 
+    def teacher(self, name: str) -> Base:
+        """A model whose cells are those of this one."""
+        teacher = Base.find(name)
+        if not teacher.card:
+            raise ModelError(f"{name} has no weights, so it cannot teach. Give a bundled model or a model folder.")
+        own, its = (build_network(each.architecture).head.strides for each in (self, teacher))
+        if own != its:
+            raise ModelError(
+                f"{name} has heads at strides {its}, and {self.architecture} at {own}. Give a teacher with the same."
+            )
+        return teacher
+
     def network(self, classes: Sequence[str]) -> Network:
         """With the base's weights, if it has any. A class that is new to it starts as its typical ship."""
         network = build_network(self.architecture, len(classes))

@@ -47,6 +47,7 @@ class Course:
         size_m = None if job.connection else typical_pixel_size_m(scenes)
         base = base or Base.find(suited_model(size_m), job.from_scratch)
         self.base = replace(base.connected(job.connection), second_look=self.recipe(base).general)
+        self.teacher = self.base.teacher(job.teacher) if job.teacher else None
         self.card = self._plan(scenes)
         self.training, self.held_out, method = self._split(scenes)
         if unnamed_are_a_class(self.training):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -11,7 +10,7 @@ import cv2
 import numpy as np
 import shapely
 
-from ..engine.boxes import LENGTH, WIDTH, Array, corners, from_corners, half_axes
+from ..engine.boxes import ANGLE, LENGTH, WIDTH, Array, corners, from_corners, half_axes
 from ..engine.windows import Window
 from .masks import rasterise
 from .streaming import WorkingScene
@@ -21,6 +20,7 @@ from .streaming import WorkingScene
 OVERSIZE = 1.31
 SHORTEST_SHIP_PX = 5
 VISIBLE_SHARE = 0.55  # of a cut ship, for it to be a target; less is ignored
+TURNS = 8
 _KEEL = np.linspace(-1, 1, 33)
 
 
@@ -28,7 +28,6 @@ class Spot(NamedTuple):
     scene: int
     point: Array
     scale: float
-    mistake: float = 0  # how badly the network did there
     length_px: float = 0  # in the crop, of the ship that it missed or the box that it gave
 
 
@@ -52,17 +51,25 @@ class Crop:
         self.ignored = np.concatenate([self.ignored, self.boxes[chosen]])
         self.boxes, self.labels = self.boxes[~chosen], self.labels[~chosen]
 
-    def spot_at(self, x: int, y: int) -> Spot | None:
-        if self.owners[y, x] not in self.patches:
-            return None
-        spot, matrix = self.patches[self.owners[y, x]]
-        return spot._replace(point=cv2.invertAffineTransform(matrix) @ (x, y, 1))
+    def turned(self, turn: int) -> Crop:
+        """The same crop, mirrored or turned in one of the TURNS ways that leave its pixels as they are."""
+        side_px, swap, signs = len(self.pixels), turn & 4, np.array([-1 if turn & bit else 1 for bit in (1, 2)])
+        linear, shift = np.eye(2)[:: -1 if swap else 1] * signs[:, None], side_px * (signs < 0)
+        pixels = cv2.transpose(self.pixels) if swap else self.pixels
+        if turn & 3:
+            pixels = cv2.flip(pixels, (1, 0, -1)[(turn & 3) - 1])
 
-    def ships_in_patch(self, columns: Array, rows: Array) -> Array:
-        """For each of these pixels, how many ships its patch holds."""
-        x, y = self.boxes[:, :2].astype(int).clip(0, len(self.owners) - 1).T
-        counts: Array = np.count_nonzero(self.owners[rows, columns, None] == self.owners[y, x], 1)
-        return counts
+        def laid(values: Array) -> Array:
+            return (values.T if swap else values)[:: signs[1], :: signs[0]]
+
+        def moved(boxes: Array) -> Array:
+            angles = (np.pi / 2 - boxes[:, ANGLE] if swap else boxes[:, ANGLE]) * signs.prod() % np.pi
+            return np.column_stack([boxes[:, :2] @ linear.T + shift, boxes[:, LENGTH:ANGLE], angles])
+
+        offset = np.outer(shift, (0, 0, 1))
+        patches = {owner: (spot, linear @ matrix + offset) for owner, (spot, matrix) in self.patches.items()}
+        maps = laid(self.labelled_from_px), laid(self.owners)
+        return Crop(pixels, *maps, moved(self.boxes), self.labels, moved(self.ignored), patches)
 
 
 def mosaic(quarters: Sequence[Crop]) -> Crop:
@@ -164,8 +171,3 @@ def _warp(part: Array, window: Window, matrix: Array, scale: float, side_px: int
 
 def log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
     return float(low * (high / low) ** rng.random())
-
-
-def seed_of(crops: Sequence[Crop]) -> int:
-    """For chance within a batch, so that a resumed run makes the same choices."""
-    return zlib.crc32(b"".join(crop.pixels[::16].tobytes() for crop in crops))

@@ -21,6 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--base", help="a model, or an architecture to train from scratch (default: the bundled model that suits)")
     add("--from-scratch", action="store_true", help="take only the architecture of --base, not its weights")
     add("--connection", metavar="SUFFIX", help="a renormalized connection to add to the base, such as e421c")
+    add("--teacher", metavar="MODEL", help="a larger model to distil: its answers are learnt beside the labels")
     add("--card", help="a card whose data, licence, limits and pixel sizes apply to this model too")
     add("--seed", type=int, default=0)
     job = training_job(parser.read(argv))

@@ -5,6 +5,7 @@ torch's own takes only matrices, and iterates in bfloat16, which most CPUs emula
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -22,21 +23,31 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
+            # Those of one shape go together, or starting the many small operations would keep a GPU waiting.
+            alike = defaultdict(list)
             for weight in group["params"]:
-                velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
-                velocity.lerp_(weight.grad, 1 - MOMENTUM)
-                update = _orthogonalise(weight.grad.lerp(velocity, MOMENTUM).flatten(1))
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.sub_(update.reshape(weight.shape), alpha=group["lr"])
+                if "velocity" not in self.state[weight]:
+                    self.state[weight]["velocity"] = torch.zeros_like(weight)
+                alike[weight.shape].append(weight)
+            for weights in alike.values():
+                self._update(weights, group["lr"], group["weight_decay"])
+
+    def _update(self, weights: list[Any], rate: float, decay: float) -> None:
+        gradients, velocities = [each.grad for each in weights], [self.state[each]["velocity"] for each in weights]
+        torch._foreach_lerp_(velocities, gradients, 1 - MOMENTUM)
+        ahead = torch.stack(torch._foreach_lerp(gradients, velocities, MOMENTUM))
+        updates = _orthogonalise(ahead.flatten(2)).reshape(ahead.shape)
+        torch._foreach_mul_(weights, 1 - rate * decay)
+        torch._foreach_sub_(weights, updates.unbind(), alpha=rate)
 
 
-def _orthogonalise(matrix: Tensor) -> Tensor:
-    rows, columns = matrix.shape
+def _orthogonalise(matrices: Tensor) -> Tensor:
+    rows, columns = matrices.shape[1:]
     if rows > columns:
-        return _orthogonalise(matrix.T).T * float((rows / columns) ** 0.5)
+        return _orthogonalise(matrices.mT).mT * float((rows / columns) ** 0.5)
     a, b, c = NEWTON_SCHULZ
-    matrix = matrix / (matrix.norm() + 1e-7)
+    matrices = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-7)
     for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
-    return matrix
+        gram = torch.bmm(matrices, matrices.mT)
+        matrices = torch.baddbmm(matrices, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), matrices, beta=a)
+    return matrices

@@ -56,7 +56,7 @@ def add_training_options(parser: Parser) -> None:
     add = parser.add_argument
     add("--output", required=True, metavar="DIR")
     add("--validation", metavar="DIR", help="a DOTA or YOLO-OBB folder to score on, instead of holding labels out")
-    add("--recipe", help="tune, scratch, general or paper (default: tune, or scratch for an architecture)")
+    add("--recipe", help="tune, scratch, general, gpu or paper (default: tune, or scratch for an architecture)")
     add("--magnification", type=float, help="of the imagery, over the usual (default: from the ships' sizes)")
     add("--device", choices=DEVICES, default="auto")
     add("--memory", dest="memory_gb", type=float, default=1, metavar="GB", help="for decoded pixels (default: 1)")

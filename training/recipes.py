@@ -22,8 +22,9 @@ class Recipe:
     open_sea: float = 0  # with that, the share of crops that are real hulls on made-up water
     quays: float = 0  # and at made-up quays
     mosaics: float = 0  # the share of crops made of four small ones, since most of a large one is empty water
-    # For a model that must suit any imagery: add a second look, mine false alarms, and calibrate; keep no blend.
+    # For a model that must suit any imagery: add a second look and calibrate; keep no blend.
     general: bool = False
+    mines: bool = False  # the base's false alarms first, which a long run comes upon by itself
     echoes: int = 1  # times that each crop is used, for a network that learns a crop faster than it is drawn
     # With epochs, training goes through a fixed grid of unchanged patches, on a cosine schedule.
     epochs: int = 0
@@ -48,6 +49,18 @@ GENERAL = replace(
     quays=0.06,
     mosaics=0.5,
     general=True,
+    mines=True,
+)
+GPU = replace(
+    GENERAL,
+    name="gpu",
+    batch=256,
+    echoes=3,
+    muon_rate=0.016,
+    adam_rate=0.003,
+    warm_up_steps=150,
+    freeze_group_norm_from=0.06,
+    mines=False,
 )
 GATE = Recipe("gate", batch=32, muon_rate=0.01, any_sensor=True, open_sea=0.15, quays=0.04, echoes=4)
 PAPER = Recipe(
@@ -63,4 +76,4 @@ PAPER = Recipe(
     epochs=100,
     overlap_px=256,
 )
-RECIPES = {recipe.name: recipe for recipe in (TUNE, SCRATCH, GENERAL, PAPER)}
+RECIPES = {recipe.name: recipe for recipe in (TUNE, SCRATCH, GENERAL, GPU, PAPER)}

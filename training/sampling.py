@@ -21,6 +21,7 @@ SHIP_SHARE, HARD_SHARE = 0.56, 0.26  # the rest of the crops fall on what an ana
 REJECTED_SHARE = 0.6  # of that rest, once there are enough rejected boxes
 ENOUGH_REJECTED = 10
 HARD_SPOTS = 6000
+NO_SPOTS: Array = np.empty((0, 6))
 WORST_MISTAKE = 12  # more is as likely a missing label
 MAX_PATCHES = 4
 COLLAR_SHARE = 0.06
@@ -30,7 +31,7 @@ COLLAR = 127  # an owner, so that no patch is painted there
 class CropSampler:
     def __init__(self, scenes: Sequence[WorkingScene], recipe: Recipe, seed: int) -> None:
         self.scenes, self.recipe, self.seed = scenes, recipe, seed
-        self.hard_spots: list[Spot] = []
+        self.hard_spots = NO_SPOTS
         counts = np.sum([scene.class_counts for scene in scenes], 0).clip(min=1)
         rarity = np.append(np.sqrt(counts.max() / counts), 1)  # the last is for a ship of no class
         self._by_ship = [np.cumsum(rarity[scene.labels] * ~scene.difficult) for scene in scenes]
@@ -44,9 +45,9 @@ class CropSampler:
         by_size = np.array([part.area**0.5 for _, part in self._backgrounds])
         self._by_size = np.cumsum(_balanced(by_size, [scenes[index].kind for index, _ in self._backgrounds]))
 
-    def remember_mistakes(self, spots: Sequence[Spot]) -> None:
-        self.hard_spots = [*self.hard_spots, *spots][-HARD_SPOTS:]
-        self._by_mistake = np.cumsum([min(spot.mistake, WORST_MISTAKE) for spot in self.hard_spots])
+    def remember_mistakes(self, spots: Array) -> None:
+        """As `Batch.worst_spots` gives them."""
+        self.hard_spots = np.concatenate([self.hard_spots, spots])[-HARD_SPOTS:]
 
     def draw(self, number: int) -> Crop:
         rng = np.random.default_rng([self.seed, number])
@@ -113,7 +114,7 @@ class CropSampler:
         kind = rng.random()
         if kind < SHIP_SHARE or not self._backgrounds:
             return self._suited(self._on_ship, quarter, rng)
-        if kind < SHIP_SHARE + HARD_SHARE and self.hard_spots:
+        if kind < SHIP_SHARE + HARD_SHARE and len(self.hard_spots):
             return self._suited(self._on_mistake, quarter, rng)
         if rng.random() < REJECTED_SHARE * min(self._by_rejected[-1] / ENOUGH_REJECTED, 1):
             index = _weighted(self._by_rejected, rng)
@@ -138,8 +139,10 @@ class CropSampler:
         return spot
 
     def _on_mistake(self, rng: np.random.Generator) -> Spot:
-        spot = self.hard_spots[_weighted(self._by_mistake, rng)]
-        return spot._replace(scale=spot.scale * log_uniform(0.85, 1.18, rng))
+        while True:
+            scene, x, y, scale, mistake, length_px = self.hard_spots[rng.integers(len(self.hard_spots))]
+            if rng.random() * WORST_MISTAKE < mistake:
+                return Spot(int(scene), np.array([x, y]), scale * log_uniform(0.85, 1.18, rng), length_px)
 
     def _on_ship(self, rng: np.random.Generator) -> Spot:
         index, number = self._any_ship(rng)
@@ -167,7 +170,7 @@ class PatchSampler:
 
     def __init__(self, scenes: Sequence[WorkingScene], recipe: Recipe, seed: int) -> None:
         self.scenes, self.recipe, self.seed = scenes, recipe, seed
-        self.hard_spots: list[Spot] = []
+        self.hard_spots = NO_SPOTS
         self.patches = [
             (index, window)
             for index, scene in enumerate(scenes)
@@ -175,7 +178,7 @@ class PatchSampler:
             if shapely.intersects_xy(shapely.box(*window), *scene.boxes[~scene.difficult, :2].T).any()
         ]
 
-    def remember_mistakes(self, spots: Sequence[Spot]) -> None:
+    def remember_mistakes(self, spots: Array) -> None:
         """The protocol replays none."""
 
     def draw(self, number: int) -> Crop:

@@ -20,7 +20,7 @@ REJECTED_MARGIN_PX = 4
 
 class TileCache:
     def __init__(self, most_bytes: float) -> None:
-        self._room = most_bytes
+        self.most_bytes = self._room = most_bytes
         self._tiles: OrderedDict[Hashable, Array] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -46,9 +46,10 @@ class WorkingScene:
         def scaled(area: shapely.Geometry) -> shapely.Geometry:
             return shapely.transform(area, lambda points: points * scale)
 
-        self._level, self._cache = Level(scene.pixels, scene.grid, scale), cache
+        self._level, self.cache = Level(scene.pixels, scene.grid, scale), cache
         self._reading = threading.Lock()  # a GDAL dataset serves one thread at a time
         self.extent, self.kind = self._level.extent, scene.source.kind
+        self.bytes = 3 * self.extent.area
         self.boxes, self.rejected = (boxes * (scale, scale, scale, scale, 1) for boxes in (scene.boxes, scene.rejected))
         self.difficult, self.labelled_from_px = scene.difficult, scene.labelled_from_px * scale
         self.labels = np.array([classes.index(name) if name in classes else -1 for name in scene.classes], int)
@@ -72,6 +73,10 @@ class WorkingScene:
             pixels[shared.slices_in(window)] = self._tile(tile)[shared.slices_in(tile)]
         return pixels
 
+    def read_all(self) -> None:
+        for window in blocks(self.extent, TILE_PX, TILE_PX):
+            self.read(window)
+
     def _tile(self, window: Window) -> Array:
         def read() -> Array:
             with self._reading:
@@ -79,4 +84,4 @@ class WorkingScene:
                 self._level.release()
             return pixels
 
-        return self._cache.get((self, window), read)
+        return self.cache.get((self, window), read)

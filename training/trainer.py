@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import closing
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from threading import Event
@@ -15,10 +15,13 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from ..engine.boxes import Array
 from ..engine.errors import ModelError, OptionError
+from .batch import Batch
 from .checkpoint import Checkpoint
-from .crops import Crop, Spot
+from .feeding import Feeder, drawing_processes
 from .gate_loss import gate_loss
 from .loss import network_loss
 from .muon import Muon
@@ -27,7 +30,7 @@ from .networks.gate import Gate
 from .networks.head import score_layers
 from .networks.network import Network
 from .recipes import Recipe
-from .sampling import CropSampler, PatchSampler
+from .sampling import NO_SPOTS, CropSampler, PatchSampler
 from .streaming import WorkingScene
 
 CPU_SHARDS = 2
@@ -35,7 +38,6 @@ CLASS_RATE = 0.01
 CHECKPOINT_SECONDS = 10
 CHECKPOINT_SHARE = 0.01  # of the time, at most
 CURVE_POINTS = 400
-RECENT_CROPS = 2000
 MOST_FAILED_STEPS = 30  # in a row; mixed precision skips a few while it finds its scale
 
 Trained = TypeVar("Trained", Network, Gate)
@@ -61,8 +63,8 @@ class Progress:
 
 class Shard(NamedTuple):
     gradients: Sequence[Tensor]
-    loss: float
-    mistakes: list[Spot]
+    loss: Tensor
+    mistakes: Array
 
 
 def choose_device(wanted: str) -> torch.device:
@@ -80,9 +82,16 @@ def fast_precision(device: torch.device) -> torch.dtype | None:
 
 class Trainer(Generic[Trained]):
     def __init__(
-        self, network: Trained, scenes: Sequence[WorkingScene], recipe: Recipe, device: torch.device, seed: int
+        self,
+        network: Trained,
+        scenes: Sequence[WorkingScene],
+        recipe: Recipe,
+        device: torch.device,
+        seed: int,
+        teacher: Network | None = None,
     ) -> None:
         self.recipe, self.device = recipe, device
+        self.teacher = teacher and teacher.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
         self.network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self.average: Trained = deepcopy(self.network).eval()
         self.sampler = (PatchSampler if recipe.epochs else CropSampler)(scenes, recipe, seed)
@@ -96,7 +105,11 @@ class Trainer(Generic[Trained]):
         self._threads = 1 if device.type == "cuda" else min(CPU_SHARDS, torch.get_num_threads())
         self._shards = self._threads
         self._failed_steps = 0
-        self._recent: deque[Crop] = deque(maxlen=RECENT_CROPS)
+        self.processes = drawing_processes(scenes, device)
+        self._averaged, self._current = (
+            [tensor for tensor in each.state_dict().values() if tensor.is_floating_point()]
+            for each in (self.average, self.network)
+        )
 
     def fit(
         self, budget: Budget, checkpoint: Checkpoint, report: Callable[[Progress], None], finish: Event | None = None
@@ -109,10 +122,14 @@ class Trainer(Generic[Trained]):
         started = time.monotonic() - self.progress.seconds
         save_at, step_seconds = time.monotonic() + CHECKPOINT_SECONDS, 0.0
         try:
-            with _pool(self._threads, threads // self._threads) as learners, _pool(threads, 1) as readers:
+            with (
+                _pool(self._threads, threads // self._threads) as learners,
+                _pool(threads, 1) as readers,
+                closing(Feeder(self.sampler).batches(self.progress.steps, readers, self.processes)) as batches,
+            ):
                 while self.progress.spent(budget) + step_seconds / budget.seconds < 1:
                     self._schedule(self.progress.spent(budget))
-                    self._step(self._learn(learners, readers))
+                    self._step(self._learn(next(batches), learners))
                     step_seconds = time.monotonic() - started - self.progress.seconds
                     self.progress.seconds += step_seconds
                     if (now := time.monotonic()) > save_at:
@@ -135,32 +152,26 @@ class Trainer(Generic[Trained]):
             if isinstance(module, GNCBLinear):
                 module.frozen = spent >= self.recipe.freeze_group_norm_from
 
-    def _learn(self, learners: Executor, readers: Executor) -> list[Shard]:
-        batch, fresh = self.recipe.batch, self.recipe.batch // self.recipe.echoes
-        crops = list(readers.map(self.sampler.draw, self.progress.steps * fresh + np.arange(fresh)))
-        if fresh < batch:
-            self._recent += crops
-            places = np.random.default_rng(self.progress.steps).integers(len(self._recent), size=batch - fresh)
-            crops += [self._recent[place] for place in places]
+    def _learn(self, batch: Batch, learners: Executor) -> list[Shard]:
         while True:
             try:
-                return list(learners.map(self._gradients, (crops[i :: self._shards] for i in range(self._shards))))
+                parts = (batch.part(number, self._shards, self.device) for number in range(self._shards))
+                return list(learners.map(self._gradients, parts))
             except torch.OutOfMemoryError:
-                if self._shards >= batch:
+                if self._shards >= self.recipe.batch:
                     raise ModelError(
                         "One crop does not fit in the GPU. Train a smaller model, or on the CPU."
                     ) from None
                 self._shards *= 2
 
-    def _gradients(self, crops: Sequence[Crop]) -> Shard:
-        images = torch.from_numpy(np.stack([crop.pixels for crop in crops])).to(self.device).permute(0, 3, 1, 2) / 255
+    def _gradients(self, batch: Batch) -> Shard:
         with torch.autocast(self.device.type, self.precision, enabled=self.precision is not None):
             if isinstance(self.network, Gate):
-                total, mistakes = gate_loss(self.network, images, crops)
+                total, mistakes = gate_loss(self.network, batch)
             else:
-                total, mistakes = network_loss(self.network, images, crops, self.recipe, self._class_counts)
+                total, mistakes = network_loss(self.network, self.teacher, batch, self.recipe, self._class_counts)
         gradients = torch.autograd.grad(self.scaler.scale(total), self.parameters, materialize_grads=True)
-        return Shard(gradients, total.item(), mistakes)
+        return Shard(gradients, total.detach(), mistakes)
 
     @torch.no_grad()
     def _step(self, shards: list[Shard]) -> None:
@@ -179,25 +190,22 @@ class Trainer(Generic[Trained]):
         progress = self.progress
         progress.steps += 1
         if finite:
-            self.sampler.remember_mistakes([spot for shard in shards for spot in shard.mistakes])
-            loss = float(np.mean([shard.loss for shard in shards]))
+            self.sampler.remember_mistakes(np.concatenate([shard.mistakes for shard in shards]))
+            loss = float(np.mean([shard.loss.item() for shard in shards]))
             progress.loss += (loss - progress.loss) / min(progress.steps, 30)
         if progress.steps % (2 ** max(progress.steps // CURVE_POINTS, 0).bit_length()) == 0:
             progress.curve.append((progress.steps, round(progress.loss, 4)))
         share = max(0.002, min(1, 10 / progress.steps))
-        for averaged, current in zip(self.average.state_dict().values(), self.network.state_dict().values()):
-            if averaged.is_floating_point():
-                averaged.lerp_(current, share)
+        get_ema_multi_avg_fn(1 - share)(self._averaged, self._current, 0)
 
     def _save(self, checkpoint: Checkpoint) -> None:
-        spots = [spot._replace(point=spot.point.tolist()) for spot in self.sampler.hard_spots]
-        notes = {"progress": asdict(self.progress), "spots": spots}
+        notes = {"progress": asdict(self.progress), "spots": self.sampler.hard_spots.tolist()}
         checkpoint.save([self.network, self.average, *self.optimizers], notes)
 
     def _restore(self, checkpoint: Checkpoint, notes: dict[str, Any]) -> None:
         checkpoint.restore([self.network, self.average, *self.optimizers])
         self.progress = Progress(**notes["progress"])
-        self.sampler.remember_mistakes([Spot(scene, np.array(point), *rest) for scene, point, *rest in notes["spots"]])
+        self.sampler.remember_mistakes(np.vstack([NO_SPOTS, *notes["spots"]]))
 
 
 def _pool(workers: int, threads_each: int) -> Executor:

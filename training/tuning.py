@@ -69,7 +69,8 @@ class Tuning:
     def __init__(self, course: Course, base: Base, seed: int, workspace: Path, report: Report) -> None:
         self.course, self.base, self.seed, self.workspace, self.report = course, base, seed, workspace, report
         self.job, self.recipe = course.job, course.recipe(base)
-        weights = hashlib.sha256((base.folder / WEIGHTS_FILE).read_bytes()).hexdigest() if base.folder else ""
+        folders = [each.folder for each in (base, course.teacher) if each and each.folder]
+        weights = [hashlib.sha256((folder / WEIGHTS_FILE).read_bytes()).hexdigest() for folder in folders]
         settings = [course.identity(), base.architecture, weights, self.recipe, seed, self.job.steps]
         self.identity = hashlib.sha256(repr(settings).encode()).hexdigest()[:16]
 
@@ -77,12 +78,13 @@ class Tuning:
         course, checkpoint = self.course, checkpoint_in(self.workspace, self.identity, self.job.overwrite, self.report)
         torch.manual_seed(self.seed)
         network, device = self.base.network(course.card.classes), choose_device(self.job.device)
-        if self.recipe.general and self.base.folder:
+        if self.recipe.mines and self.base.folder:
             self.report(Note(f"Looking for the false alarms of {self.base.folder.name}"))
             detector = OnnxDetector(str(self.base.folder), self.job.device)
             course.training = with_false_alarms(course.training, detector, self.report)
             self.report(Note(f"{sum(len(scene.rejected) for scene in course.training):,} hard negatives"))
-        trainer = Trainer(network, course.working_scenes(self.workspace), self.recipe, device, self.seed)
+        teacher = course.teacher.trained_network() if course.teacher else None
+        trainer = Trainer(network, course.working_scenes(self.workspace), self.recipe, device, self.seed, teacher)
         crops = np.stack([trainer.sampler.draw(number).pixels for number in range(max(self.recipe.batch // 2, 1))])
         self._gate_threshold = self._inherited_gate()
         before, scoring_seconds = self._score_base()
@@ -216,6 +218,7 @@ class Tuning:
             data=data,
             training={
                 "base": self.base.card and self.base.card.name,
+                "teacher": course.teacher and course.teacher.card and course.teacher.card.name,
                 "recipe": self.recipe.name,
                 "images": len(course.training),
                 "ships": course.ships,

@@ -24,6 +24,10 @@ FULL = Design(
     hidden=(0, 128, 256, 512, 512),
 )
 NANO = Design(downsampled=(8, 16, 48, 96, 192), stages=(0, 32, 64, 96, 192), deepest=96, neck=(0, 32, 64, 96, 128))
+# Widest at the fine levels, where a channel costs arithmetic, which a GPU has to spare, but few weights.
+SMALL = Design(
+    downsampled=(32, 64, 96, 128, 192), stages=(0, 64, 96, 128, 192), deepest=128, neck=(0, 64, 96, 128, 128)
+)
 
 
 def _variants(name: str, design: Design, p345: str, p2345: str) -> dict[str, Design]:
@@ -44,7 +48,7 @@ def _variants(name: str, design: Design, p345: str, p2345: str) -> dict[str, Des
 DESIGNS = {
     **_variants("lim-yolo", FULL, "yolov9e", "yolov9e-p2345"),
     "lim-yolo-m": FULL.widened(0.5),
-    "lim-yolo-s": NANO.widened(2),
+    "lim-yolo-s": SMALL,
     **_variants("lim-yolo-n", NANO, "lim-yolo-n-p345", "lim-yolo-n-p2345"),
 }
 SINGLE_BRANCH = {"single-n": False, "kdn-n": True}

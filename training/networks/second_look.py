@@ -20,17 +20,29 @@ def convolution(channels_in: int, channels: int, stride: int = 1) -> nn.Module:
 
 
 def cut_chips(image: Tensor, boxes: Tensor) -> Tensor:
-    """From a (1, 3, rows, columns) image. The samples thin out away from the hull, to reach its surroundings."""
+    """From a (1, 3, rows, columns) image."""
+    grid = torch.stack(_samples(image, boxes), 3).reshape(1, -1, CHIP_COLUMNS, 2)
+    chips = functional.grid_sample(image, grid, align_corners=False)
+    return chips.reshape(3, -1, CHIP_ROWS, CHIP_COLUMNS).transpose(0, 1)
+
+
+def cut_chips_of_batch(images: Tensor, owners: Tensor, boxes: Tensor) -> Tensor:
+    """Each from the image that owns it. The batch is sampled as one volume, which an exported network cannot do."""
+    columns, rows = _samples(images, boxes)
+    layers = ((2 * owners + 1) / len(images) - 1)[:, None, None].expand_as(rows)
+    grid = torch.stack([columns, rows, layers], 3)[None]
+    return functional.grid_sample(images.transpose(0, 1)[None], grid, align_corners=False)[0].transpose(0, 1)
+
+
+def _samples(images: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
+    """Columns and rows, from -1 to 1. They thin out away from the hull, to reach its surroundings."""
     x, y, length, width, angle = boxes[:, :, None, None].unbind(1)
     along, across = (torch.linspace(-1, 1, count, device=boxes.device) for count in (CHIP_COLUMNS, CHIP_ROWS))
     along = (along + 0.8 * along**5) * (0.7 * length + 5)
     across = (across + 1.5 * across**5)[:, None] * (0.8 * width + 0.06 * length + 5)
     cos, sin = angle.cos(), angle.sin()
-    columns = (x + along * cos - across * sin) * (2 / image.shape[3]) - 1
-    rows = (y + along * sin + across * cos) * (2 / image.shape[2]) - 1
-    grid = torch.stack([columns, rows], 3).reshape(1, -1, CHIP_COLUMNS, 2)
-    chips = functional.grid_sample(image, grid, align_corners=False)
-    return chips.reshape(3, -1, CHIP_ROWS, CHIP_COLUMNS).transpose(0, 1)
+    columns = (x + along * cos - across * sin) * (2 / images.shape[3]) - 1
+    return columns, (y + along * sin + across * cos) * (2 / images.shape[2]) - 1
 
 
 class SecondLook(nn.Module):
