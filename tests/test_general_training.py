@@ -9,17 +9,19 @@ import shapely
 import torch
 
 from ship_detector.engine.boxes import iou, polygons
-from ship_detector.engine.cards import BUNDLED, DEFAULT_MODEL, GATE_FILE, locate_model
+from ship_detector.engine.cards import BUNDLED, DEFAULT_MODEL, GATE_FILE, HALF_FILE, locate_model
 from ship_detector.engine.detections import make_detections
 from ship_detector.engine.detectors.onnx import OnnxDetector
 from ship_detector.engine.metrics import Comparison
+from ship_detector.training import bundle as bundle_command
 from ship_detector.training import gate as gate_command
 from ship_detector.training.appearance import imitate_sensor
+from ship_detector.training.base import Base
 from ship_detector.training.batch import Batch
 from ship_detector.training.calibration import calibrated
 from ship_detector.training.checkpoint import Checkpoint
 from ship_detector.training.crops import Crop, mosaic
-from ship_detector.training.export import export_gate
+from ship_detector.training.export import export_gate, export_model, noise_crops
 from ship_detector.training.gating import gate_threshold, ship_scores
 from ship_detector.training.loss import detection_loss
 from ship_detector.training.mining import with_false_alarms
@@ -184,3 +186,17 @@ def test_calibration_undoes_a_known_distortion():
     card = replace(locate_model(None)[1], second_look=(0.4, 0.6, 0))
     assert calibrated(card, [found]).second_look == pytest.approx((0.8, 1.2, -1), abs=0.12)
     assert calibrated(card, []) == card
+
+
+def test_a_bundle_is_half_the_size_finds_the_same_and_tells_nothing_of_local_files(tmp_path):
+    base, (pixels, _) = Base.find(DEFAULT_MODEL), draw_harbour()
+    card = replace(base.card, gate_threshold=0, training={"imagery": ["secret.tif"], "steps": 3})
+    whole, small = tmp_path / "whole", tmp_path / "small"
+    export_model(base.trained_network(), card, noise_crops(), whole)
+    assert bundle_command.main([str(whole), "--one-precision", "--output", str(small)]) == 0
+    assert all(file.stat().st_size < 0.55 * (whole / file.name).stat().st_size for file in small.glob("[ms]*"))
+    assert not (small / HALF_FILE).exists() and Base.find(str(small)).card.training == {"steps": 3}
+    Base.find(str(small)).trained_network()
+    first, second = (OnnxDetector(str(folder), "cpu").detect(pixels, 0.5) for folder in (whole, small))
+    assert len(first) > 10 and abs(len(first) - len(second)) <= 2
+    assert np.sort(second["score"])[-10:] == pytest.approx(np.sort(first["score"])[-10:], abs=0.01)
