@@ -1,3 +1,4 @@
+import os
 import resource
 import subprocess
 import sys
@@ -28,6 +29,13 @@ def test_the_bundled_model_finds_the_synthetic_boats(harbour, tmp_path):
     assert (np.asarray(Image.open(tmp_path / "a.png")) == SHIP_COLOUR).all(2).sum() > 100 * len(ships)
     for taken in (harbour, tmp_path / "a.png"):
         assert main(["picture", str(harbour), str(tmp_path / "a.gpkg"), "--output", str(taken)]) == 1
+
+
+def test_onnx_runtime_keeps_no_device_id_and_no_reports(tmp_path):
+    variables = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_"))}
+    variables["HOME"] = str(tmp_path)
+    subprocess.run([sys.executable, "-m", "engine", "doctor"], cwd=ROOT, env=variables, check=True)
+    assert not list(tmp_path.rglob(".onnxruntime"))
 
 
 @pytest.fixture(scope="module")
