@@ -84,6 +84,16 @@ def test_a_cut_or_difficult_ship_is_never_background():
     assert score_gradient_at(crop_of(SHIP, difficult=np.array([True])), (96, 96)) == 0
 
 
+def test_a_boat_thinner_than_a_cell_is_taught_as_firmly_as_one_as_wide():
+    predictions = Base.find(DEFAULT_MODEL).network(["ship"])(torch.zeros(1, 3, 192, 192))
+    predictions.boxes.data[:] = torch.tensor([98, 98, 12, 4, 0])
+    predictions.logits.data[:] = 0
+    boats = [np.array([[98, 98, 12, width, 0.0]]) for width in (1, 4)]
+    crops_by_width = [replace(crops.Crop.empty(192), boxes=boat, labels=np.array([0])) for boat in boats]
+    thin, wide = (detection_loss(predictions, Batch.of([crop]), SCRATCH).targets.scores for crop in crops_by_width)
+    assert thin.max() == wide.max() > 0.9
+
+
 def test_a_stretch_of_deck_with_neither_end_is_no_target():
     crop, spot, ship = crops.Crop.empty(96), crops.Spot(0, SHIP[0, :2], 1), SHIP * (1, 1, 1.5, 1, 0)
     crops.paint(crop, working(scene_of(ship)), spot, crops.placement(spot, np.array([48, 48]), 0, False), 160)

@@ -87,8 +87,10 @@ def _assign(
         assigner = RotatedTaskAlignedAssigner(
             topk=min(CELLS_PER_SHIP, len(cells)), num_classes=1, alpha=0.5, beta=6.0, stride=[stride]
         )
-        place, own = (crops[:, None], cells), ships[crops, :most]  # a copy: the assigner widens thin boxes in place
+        place, own = (crops[:, None], cells), ships[crops, :most]
         real = is_real(own)[..., None].float()
+        # The assigner scores a cell by its overlap with the box, which is next to none where a ship is thinner than it.
+        own[..., LENGTH : WIDTH + 1].clamp_(min=stride)
         *_, given, _, chosen[place] = assigner(
             scores[place][..., None], boxes[place], anchors[cells], torch.zeros_like(real), own, real
         )
