@@ -21,10 +21,12 @@ def converted(checkpoint, folder):
     return OnnxDetector(str(folder / "ours"), "cpu")
 
 
-@pytest.mark.parametrize("family", ["yolov8", "yolo11", "yolo26"])
-def test_a_converted_model_gives_what_the_original_gives(family, tmp_path):
+@pytest.mark.parametrize("name", ["yolov8n", "yolo11n", "yolo11n-linear", "yolo26n"])
+def test_a_converted_model_gives_what_the_original_gives(name, tmp_path):
     torch.manual_seed(0)
-    model = OBBModel(f"{family}n-obb.yaml", nc=3, verbose=False)
+    model = OBBModel(f"{name.removesuffix('-linear')}-obb.yaml", nc=3, verbose=False)
+    if name.endswith("-linear"):
+        model.model[9].cv1.act = torch.nn.Identity()
     pixels = np.random.default_rng(0).integers(256, size=(128, 160, 3), dtype=np.uint8)
     images = torch.tensor(pixels).permute(2, 0, 1)[None] / 255
     for module in model.modules():
@@ -37,7 +39,7 @@ def test_a_converted_model_gives_what_the_original_gives(family, tmp_path):
     detector = converted({"ema": model.eval().half(), "model": None, "best_fitness": np.float64(0.5)}, tmp_path)
     expected = model.float()(images)[0][0].detach().numpy()
     found = detector.detect(pixels, 0)
-    assert (detector.card.architecture, detector.card.classes, marker.exists()) == (f"{family}n", ("ship",), False)
+    assert (detector.card.architecture, detector.card.classes, marker.exists()) == (name, ("ship",), False)
     assert found["score"] == pytest.approx(expected[5], rel=0.02) and np.ptp(np.log(expected[5])) > 1
     assert found["box"][:, :2] == pytest.approx(expected[:2].T, abs=0.1)
     assert Base.find(str(tmp_path / "ours")).network(["tug", "ferry"]).head.strides == [8, 16, 32]

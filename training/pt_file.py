@@ -32,6 +32,8 @@ OTHER_ALLOWED = {
 
 
 class Inert:
+    stands_for = ""
+
     def __init__(self, *_: object) -> None:
         self.state: dict[str, Any] = {}
 
@@ -46,8 +48,8 @@ def allowed_names() -> set[str]:
     return {f"{kind.__module__}.{kind.__name__}" for kind in kinds if issubclass(kind, torch.nn.Module)} | OTHER_ALLOWED
 
 
-def read_ultralytics(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    """The weights of the file's network by name, and the network's other attributes."""
+def read_ultralytics(path: Path) -> tuple[dict[str, Tensor], dict[str, str], dict[str, Any]]:
+    """The weights of the file's network and the classes of its layers, by name, and its other attributes."""
     try:
         used = set(torch.serialization.get_unsafe_globals_in_checkpoint(path))
         if refused := sorted(used - allowed_names()):
@@ -55,10 +57,17 @@ def read_ultralytics(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
             cause = "is not a model with oriented boxes (task 'obb')" if other_task else "holds more than stock layers"
             raise ModelError(f"{path} {cause}, so it was not loaded: {', '.join(refused[:3])}. Use another file.")
         # A class apiece, because torch keeps its list by object.
-        with torch.serialization.safe_globals([(type("Inert", (Inert,), {}), name) for name in used]):
+        with torch.serialization.safe_globals([(type("Inert", (Inert,), {"stands_for": name}), name) for name in used]):
             saved = torch.load(path, map_location="cpu", weights_only=True)
         network = saved.get("ema") or saved["model"]
-        return dict(_tensors(network, "")), network.state
+        layers = dict(_layers(network, ""))
+        weights = {
+            prefix + name: tensor.detach()
+            for prefix, layer in layers.items()
+            for name, tensor in {**layer.state["_parameters"], **layer.state["_buffers"]}.items()
+            if tensor is not None
+        }
+        return weights, {prefix[:-1]: layer.stands_for for prefix, layer in layers.items()}, network.state
     except ModelError:
         raise
     except Exception as cause:
@@ -66,10 +75,8 @@ def read_ultralytics(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
         raise ModelError(f"{path} is not a complete Ultralytics model ({reason}). Copy it again.") from cause
 
 
-def _tensors(layer: Inert, prefix: str) -> Iterator[tuple[str, Tensor]]:
-    for name, tensor in {**layer.state["_parameters"], **layer.state["_buffers"]}.items():
-        if tensor is not None:
-            yield prefix + name, tensor.detach()
+def _layers(layer: Inert, prefix: str) -> Iterator[tuple[str, Inert]]:
+    yield prefix, layer
     for name, child in layer.state["_modules"].items():
         if child is not None and name != "criterion":
-            yield from _tensors(child, f"{prefix}{name}.")
+            yield from _layers(child, f"{prefix}{name}.")

@@ -11,7 +11,7 @@ from .kdn import SingleBranch
 from .lim_yolo import LimYolo
 from .network import Network
 from .renormalized import Connection
-from .stock import FAMILIES, SIZES, StockYolo
+from .stock import FAMILIES, LINEAR, SIZES, StockYolo
 
 NAME = re.compile(r"(?P<base>[^@+]+)(?:@(?P<width>\d+(?:\.\d+)?))?(?:\+(?P<connection>.+))?")
 WIDEST = 4
@@ -54,6 +54,7 @@ DESIGNS = {
 SINGLE_BRANCH = {"single-n": False, "kdn-n": True}
 STOCK = [family + size for family in FAMILIES for size in SIZES]
 ARCHITECTURES = [*DESIGNS, *SINGLE_BRANCH, *STOCK]
+CONVERTED_ONLY = [name + LINEAR for name in STOCK]
 
 
 def is_architecture(name: str) -> bool:
@@ -62,7 +63,7 @@ def is_architecture(name: str) -> bool:
 
 def build_network(architecture: str, classes: int = 1) -> Network:
     name = NAME.fullmatch(architecture.lower())
-    if not name or name["base"] not in ARCHITECTURES:
+    if not name or name["base"] not in ARCHITECTURES + CONVERTED_ONLY:
         raise ModelError(f"There is no architecture '{architecture}'. Choose from: {', '.join(ARCHITECTURES)}.")
     base, width = name["base"], float(name["width"] or 1)
     if not 0 < width <= WIDEST:
@@ -70,7 +71,7 @@ def build_network(architecture: str, classes: int = 1) -> Network:
     connection = Connection.parse(name["connection"]) if name["connection"] else None
     if base in DESIGNS:
         return LimYolo(DESIGNS[base].widened(width), classes, connection)
-    if base in STOCK:
+    if base in STOCK + CONVERTED_ONLY:
         return StockYolo(base, width, classes, connection)
     if connection:
         raise ModelError(f"{base} has one level, and a connection joins several. Use kdn-n, or another architecture.")

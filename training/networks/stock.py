@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from torch import Tensor, nn
-from ultralytics.nn.modules import Concat
+from ultralytics.nn.modules import SPPF, Concat
 from ultralytics.nn.tasks import parse_model, yaml_model_load
 from ultralytics.utils import ROOT
 from ultralytics.utils.torch_utils import initialize_weights
@@ -16,6 +16,8 @@ from .renormalized import Connection, RenormalizedConnection
 
 FAMILIES = {"yolov8": "v8", "yolo11": "11", "yolo26": "26"}
 SIZES = "nsmlx"
+# Ultralytics 8.4.25, and releases near it, built YOLOv8 and YOLO11 with no activation before the pooling.
+LINEAR = "-linear"
 STRIDES = (8, 16, 32)
 LEAST_CHANNELS = 128  # at the deepest level; with fewer, the attention block has no head
 
@@ -23,7 +25,8 @@ LEAST_CHANNELS = 128  # at the deepest level; with fewer, the attention block ha
 class StockYolo(Network):
     def __init__(self, name: str, width: float, classes: int, connection: Connection | None) -> None:
         super().__init__()
-        family, size = name[:-1], name[-1]
+        plain = name.removesuffix(LINEAR)
+        family, size = plain[:-1], plain[-1]
         # By full path, so that a file of that name in the working folder is never read: its text would be run.
         definition = yaml_model_load(ROOT / "cfg" / "models" / FAMILIES[family] / f"{family}-obb.yaml")
         depth, stock_width, most_channels = definition["scales"][size]
@@ -31,6 +34,8 @@ class StockYolo(Network):
         layers = parse_model({**definition, "scale": size, "nc": classes, "end2end": False}, 3, verbose=False)[0]
         initialize_weights(layers)
         self.model: nn.Sequential = layers[:-1]
+        if name != plain:
+            next(layer for layer in layers if isinstance(layer, SPPF)).cv1.act = nn.Identity()
         self.head = BinnedHead(layers[-1], STRIDES)
         self._outputs: list[int] = layers[-1].f
         if connection:
