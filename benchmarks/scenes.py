@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Iterator
+from functools import reduce
 from itertools import cycle
 from pathlib import Path
 
@@ -89,7 +90,8 @@ def sea(dataset: str, rng: np.random.Generator) -> Tile:
 
     def noise(*sizes_px: int) -> Array:
         layers = [(side**0.7, rng.standard_normal(np.array(size[::-1]) // side + 1, np.float32)) for side in sizes_px]
-        total: Array = sum(weight * cv2.resize(layer, size, interpolation=cv2.INTER_CUBIC) for weight, layer in layers)
+        resized = (weight * cv2.resize(layer, size, interpolation=cv2.INTER_CUBIC) for weight, layer in layers)
+        total: Array = reduce(np.add, resized)
         return total / total.std()
 
     whitecaps = (noise(2, 4) + 0.35 * noise(1500) - 3.1).clip(0, 0.6)

@@ -175,7 +175,10 @@ def assert_same_ships(first, second):
     assert len(first) == len(second)
     for one, other in zip(first, second):
         assert one.shape.equals_exact(other.shape, 1e-3)
-        assert one.values == pytest.approx(other.values, rel=1e-5)
+        assert one.values == {
+            name: pytest.approx(value, rel=1e-5) if isinstance(value, float) else value
+            for name, value in other.values.items()
+        }
 
 
 def share_in_common(first, second, within_m=3):

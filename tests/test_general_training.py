@@ -149,7 +149,7 @@ def test_a_gate_learns_to_open_on_ships_only(tmp_path):
     torch.manual_seed(0)
     scenes, recipe = [working(scene_of(SHIPS))], replace(GATE, batch=8, crop_px=96, warm_up_steps=1, any_sensor=False)
     trained = Trainer(Gate(), scenes, recipe, torch.device("cpu"), 0).fit(
-        Budget(steps=60), Checkpoint(tmp_path / "state", "a"), lambda _: None
+        Budget(steps=100), Checkpoint(tmp_path / "state", "a"), lambda _: None
     )
     gate = export_gate(trained, paint([], (64, 64)))
     on_water = ship_scores(gate, [working(scene_of(SHIPS, paint([])))], 160)

@@ -31,7 +31,7 @@ def vary_appearance(pixels: Array, rng: np.random.Generator) -> Array:
 
 def imitate_sensor(pixels: Array, rng: np.random.Generator) -> Array:
     """The larger changes between makers: exposure, stretch, colour balance, sharpening and compression."""
-    image = pixels.astype(np.float32)
+    image: Array = pixels.astype(np.float32)
     if rng.random() < 0.2:
         image += (image - cv2.GaussianBlur(image, (0, 0), rng.uniform(0.7, 2))) * rng.uniform(0.4, 1.6)
     kind, level = rng.random(), float(image.mean())

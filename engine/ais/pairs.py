@@ -6,6 +6,7 @@ The odds are against the hull having no AIS while the vessel went undetected. Er
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -59,7 +60,8 @@ class Pairs:
             1j * axis * loose * hulls.width_m[hull],
         ]
         # Variance in any direction is half of the first plus or minus half of the second's magnitude.
-        self._spread, self._stretch = sum(np.abs(each) ** 2 for each in errors), sum(each**2 for each in errors)
+        self._spread: Array = reduce(np.add, (np.abs(each) ** 2 for each in errors))
+        self._stretch: Array = reduce(np.add, (each**2 for each in errors))
 
         crowd = tree.query_ball_point(tree.data, CROWD_M, return_length=True)[hull]
         slender = length_m > 1.5 * hulls.width_m[hull]
