@@ -1,5 +1,6 @@
 ENV := $(CURDIR)/.dev/env
 PLUGINS := $(CURDIR)/.dev/plugins
+LATEST := $(CURDIR)/.dev/latest
 DEMO := .dev/demo
 IMAGE ?= $(DEMO)/synthetic-harbour.tif
 DATA ?= ../shared/ships
@@ -8,11 +9,12 @@ SAHI := sahi==0.12.8 click fire termcolor tqdm
 
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
 CUDA ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo 1 || echo 0)
-CUDA_WHEELS := torch==2.10.0 torchvision==0.25.0 ultralytics==8.4.25 "onnxruntime-gpu[cuda,cudnn]==1.24.4"
+# For CUDA 13, and so a driver of 580 or more.
+CUDA_WHEELS := torch==2.16.0 torchvision==0.29.2 ultralytics==8.4.190 "onnxruntime-gpu[cuda,cudnn]==1.32.0"
 # Named for what the environment holds, so that it is rebuilt when that changes and only then.
 STAMP := .dev/env/built-$(CUDA)-$(firstword $(shell echo '$(CUDA_WHEELS)' | cat - environment.yml | cksum))
 
-.PHONY: env demo qgis test lint bench screenshots zip
+.PHONY: env demo qgis test test-latest lint bench screenshots zip
 
 # .dev/run runs a command in the environment. torch's CUDA wheel would load the system's libstdc++,
 # which is too old for conda's OpenCV and GDAL.
@@ -46,6 +48,18 @@ qgis: env
 
 test: env
 	.dev/run python -m pytest --numprocesses 2
+
+# The engine as pip installs it, on the newest Python and libraries. Without training, whose wheels bring CUDA.
+# Without python-gil, conda may choose a free-threaded Python, for which some packages have no wheels.
+test-latest:
+	rm -rf "$(LATEST)"
+	"$(CONDA)" create --quiet --yes --prefix "$(LATEST)" --override-channels --channel conda-forge \
+		python-gil=$(shell cat .python-version) gdal pip
+	"$(LATEST)/bin/python" -m pip install --quiet --upgrade --upgrade-strategy eager ".[cpu]"
+	rm -rf build *.egg-info
+	cd "$(LATEST)" && "$(CONDA)" run --prefix "$(LATEST)" env PROJ_NETWORK=OFF sh -ec 'ship-detector doctor; \
+		python -m ship_detector.training.synthetic a.tif; ship-detector detect a.tif --output a.gpkg; \
+		ship-detector picture a.tif a.gpkg --output a.png'
 
 lint: env
 	.dev/run ruff check .

@@ -4,6 +4,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
+  # QGIS's build sets Python, GDAL and PROJ. What links to those, or what conda's packages need, comes from conda too.
   - python=3.12
   - qgis=3.44.7
   - sqlite>=3.50  # QGIS does not start without this or the next
@@ -14,26 +15,28 @@ dependencies:
   - pyproj=3.7
   - python-dateutil=2
   - shapely=2
-  - onnx=1.20
-  - py-opencv=4.12=headless*
+  - py-opencv=4.12=headless*  # the wheel that Ultralytics asks for brings a second Qt
   - safetensors=0.8
   - matplotlib-base=3
   - jinja2=3
   - pyyaml=6
-  - polars=1
   - scipy=1
-  - onnxruntime=1.24.2=*cpu  # cpu
+  # Later builds need a newer protobuf than QGIS has, and PyPI's bring gigabytes of CUDA on Linux.
   - pytorch=2.10.0=cpu*  # cpu
   - torchvision=0.25.0=cpu*  # cpu
-  - ultralytics=8.4.25  # cpu
-  - distributed=2026
-  - bandit=1
-  - hypothesis=6
-  - mypy=1.20
-  - pip
   - pycocotools=2
-  - pytest=9
-  - pytest-xdist=3
-  - ruff=0.16
   - setuptools>=77
   - xorg-xvfb-server=21  # linux
+  - pip
+  - pip:
+      - onnxruntime==1.32.0  # cpu
+      - ultralytics==8.4.190  # cpu
+      - onnx==1.24.*
+      - polars==2.*
+      - distributed==2027.*
+      - bandit==1.*
+      - hypothesis==6.*
+      - mypy==2.5.*
+      - pytest==9.*
+      - pytest-xdist==3.*
+      - ruff==0.17.*

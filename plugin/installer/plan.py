@@ -16,7 +16,9 @@ TRAINING_MB = {"cpu": 350, "gpu": 3500, "directml": 350}
 # PyPI's torch is the CUDA build on Linux, and the CPU build on Windows.
 TORCH_INDEX = "https://download.pytorch.org/whl/"
 OTHER_TORCH = {("linux", False): "cpu", ("win32", True): "cu126"}
-CUDA_12_TORCH = ["torch<2.11", "torchvision<0.26"]  # later ones on PyPI need CUDA 13
+# Later ones on PyPI need CUDA 13, and so a driver of 580 or more.
+CUDA_12_RUNTIME = "onnxruntime-gpu<1.27"
+CUDA_12_TORCH = ["torch<2.11", "torchvision<0.26"]
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,8 @@ class Plan:
             if version is None
             else [f"numpy=={version}" if version and "numpy" not in lacking("base") else "numpy<2"]
         )
-        if self.training and self.runtime == "gpu":
-            pins += CUDA_12_TORCH
+        if self.runtime == "gpu":
+            pins += [CUDA_12_RUNTIME, *CUDA_12_TORCH * self.training]
         return [*pins, *requirements("base", self.runtime, *["train"] * self.training)]
 
     def megabytes(self) -> int:
