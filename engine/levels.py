@@ -101,7 +101,9 @@ class Level:
         left, top, right, bottom = bounds - around[:2] * 2
         method = Image.Resampling.BOX if self._zoom.max() <= 0.5 else Image.Resampling.BICUBIC
         image = Image.fromarray(self.source.read(around))
-        return np.asarray(image.resize((chunk.width, chunk.height), method, (left, top, right, bottom)))
+        # One axis at a time, or Pillow orders them by the chunk's shape, and a pixel's value depends on its window.
+        image = image.resize((chunk.width, image.height), method, (left, 0, right, image.height))
+        return np.asarray(image.resize((chunk.width, chunk.height), method, (0, top, chunk.width, bottom)))
 
 
 def _whole(width: float, height: float) -> Window:
